@@ -1,0 +1,1 @@
+"""Quads, the files that hold them, built-in datasets and subsets."""

@@ -1,0 +1,41 @@
+"""Quads and examples, the values that every other package passes around."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+POLARITIES = ("positive", "neutral", "negative")
+
+
+class Quad(NamedTuple):
+    """One opinion. An implicit aspect or opinion is `None`."""
+
+    aspect: str | None
+    category: str
+    opinion: str | None
+    polarity: str
+
+    def tidied(self) -> "Quad":
+        """The quad without outer or repeated whitespace. An empty term becomes implicit."""
+        return Quad(
+            tidy(self.aspect or "") or None,
+            tidy(self.category),
+            tidy(self.opinion or "") or None,
+            tidy(self.polarity),
+        )
+
+
+@dataclass(frozen=True)
+class Example:
+    """A sentence with its quads."""
+
+    text: str
+    quads: tuple[Quad, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """The example as one row of the project's JSON Lines format."""
+        return {"text": self.text, "quads": [quad._asdict() for quad in self.quads]}
+
+
+def tidy(text: str) -> str:
+    """Drop outer whitespace and make each inner run of it one space."""
+    return " ".join(text.split())

@@ -1,0 +1,1 @@
+"""Backbones, batching, training, decoding and order scoring."""

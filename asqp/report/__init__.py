@@ -1,0 +1,1 @@
+"""Tables, built from W&B logs and nothing else."""

@@ -1,0 +1,1 @@
+"""Bi-SADA, the adversarial test set, their teachers and the verification gate."""

@@ -1,0 +1,1 @@
+"""From a sweep file to finished runs: plan, store, pruning and scheduling."""

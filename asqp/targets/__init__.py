@@ -1,0 +1,1 @@
+"""Templates and orders: quads to text and back."""

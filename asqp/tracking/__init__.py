@@ -1,0 +1,1 @@
+"""Writing and reading Weights & Biases runs. No other package imports wandb."""
