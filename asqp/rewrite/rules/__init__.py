@@ -1,0 +1,57 @@
+"""The rule-based teacher: rewrites English review sentences with no model, the same way in every process."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from asqp.data.quads import Example, tidy
+from asqp.rewrite.rules.attack import contrastive, embedding, inversion
+from asqp.rewrite.rules.harden import harden
+from asqp.rewrite.rules.normalize import normalize
+from asqp.rewrite.rules.sentence import Sentence, term_pattern
+
+__all__ = ["VERSION", "rewrite"]
+
+# Raise this when a rule or a wording changes, so that stored rewrites are not taken for current ones.
+VERSION = 1
+
+_RULES: dict[str, Callable[[Sentence], Iterator[str]]] = {
+    "harden": harden,
+    "normalize": normalize,
+    "contrastive": contrastive,
+    "inversion": inversion,
+    "embedding": embedding,
+}
+# Finding clauses takes quadratic time, and a text this long is no single sentence anyway.
+_MOST_CHARACTERS = 2000
+
+
+def rewrite(example: Example, kind: str) -> str | None:
+    """The example's text rewritten with all its terms kept, or `None` when no rule applies.
+
+    A term that the text does not hold on word boundaries cannot be kept, so its example gets `None`.
+    """
+    if kind not in _RULES:
+        raise ValueError(f"unknown kind of rewrite {kind!r}: choose one of {', '.join(_RULES)}")
+    text = tidy(example.text)
+    if len(text) > _MOST_CHARACTERS or not _is_latin(text):
+        return None
+    aspects = _explicit(quad.aspect for quad in example.quads)
+    opinions = _explicit(quad.opinion for quad in example.quads)
+    patterns = [term_pattern(term) for term in aspects + opinions]
+    counts = [len(pattern.findall(text)) for pattern in patterns]
+    if not all(counts):
+        return None
+    for candidate in _RULES[kind](Sentence.parse(text, aspects, opinions)):
+        # Equal counts also turn away a wording that happens to hold a term, which would blur the label.
+        keeps_terms = [len(pattern.findall(candidate)) for pattern in patterns] == counts
+        if keeps_terms and candidate.lower() != text.lower():
+            return candidate
+    return None
+
+
+def _explicit(terms: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(tidy(term) for term in terms if term and tidy(term))
+
+
+def _is_latin(text: str) -> bool:
+    letters = [character for character in text if character.isalpha()]
+    return sum(letter.isascii() for letter in letters) > 0.8 * len(letters)

@@ -1,0 +1,29 @@
+"""Structural hardening: clefts, fronted topics and short asides."""
+
+from collections.abc import Iterator
+
+from asqp.rewrite.rules import clauses, shapes, wordings
+from asqp.rewrite.rules.fragments import completed
+from asqp.rewrite.rules.insertion import framed, with_aside
+from asqp.rewrite.rules.sentence import Sentence
+
+
+def harden(source: Sentence) -> Iterator[str]:
+    """Candidates, those that change the structure most coming first."""
+    s = completed(source)
+    for clause, slots in shapes.aspect_subjects(s):
+        for rule in s.rotate(("cleft", "topic", "aside"), "rule"):
+            if rule == "aside":
+                yield from with_aside(s, clause, wordings.REMARKS)
+                continue
+            # A topic needs a pronoun, and neither "it" nor "they" suits one waiter.
+            is_cleft = rule == "cleft" or clauses.is_person(s, clause.start, clause.predicate)
+            for wording in s.rotate(wordings.SUBJECT_CLEFTS if is_cleft else wordings.SUBJECT_TOPICS):
+                yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
+    for clause, slots in shapes.aspect_objects(s):
+        for wording in s.rotate(wordings.OBJECT_FOCUS):
+            yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
+    for clause in clauses.clauses(s):
+        yield from with_aside(s, clause, wordings.REMARKS)
+    opens_with_clause = any(clause.start == s.start for clause in clauses.clauses(s))
+    yield from framed(s, wordings.CLAUSE_FRAMES if opens_with_clause else wordings.FRAGMENT_FRAMES)
