@@ -28,16 +28,16 @@ def contrastive(source: Sentence) -> Iterator[str]:
 def inversion(source: Sentence) -> Iterator[str]:
     """The predicate before its subject, or the object before its verb. No frame can stand in for that."""
     s = completed(source)
-    for clause, slots in shapes.aspect_objects(s):
+    for clause, slots in shapes.aspect_objects(s, pronouns=("it", "this")):
         for wording in s.rotate(wordings.OBJECTS_FIRST):
             yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
     # The opinion of "great food" comes first already, and completing the fragment would only hide that.
-    if s is not source and min(source.opinions, default=0) < min(source.aspects, default=0):
-        return
+    if min(source.opinions, default=0) < min(source.aspects, default=0):
+        s = source
+    for clause, slots in shapes.descriptions(s):
+        for wording in s.rotate(wordings.DESCRIPTIONS_FIRST):
+            yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
     for clause, slots in shapes.aspect_subjects(s):
-        if quality := shapes.description(s, clause):
-            for wording in s.rotate(wordings.DESCRIPTIONS_FIRST):
-                yield s.splice(clause.start, clause.end, s.fill(wording, quality=quality, **slots))
         if shapes.is_movable(s, clause) and not clauses.is_person(s, clause.start, clause.predicate):
             number = "plural" if clauses.has_plural_subject(s, clause) else "singular"
             for wording in s.rotate(wordings.PREDICATES_FIRST[number]):

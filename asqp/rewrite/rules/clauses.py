@@ -51,6 +51,8 @@ def subject_and_verb(s: Sentence, start: int) -> tuple[int, int] | None:
     verb = skip(s, predicate, lex.ADVERBS)
     if predicate == start or s.word(verb + 1) in lex.COPULAS:
         return None
+    if s.word(verb) not in lex.AUXILIARIES and _opens_modifier(s, start, verb):
+        return None
     after_noun = predicate - 1 in s.aspects or lex.is_noun(s.word(predicate - 1))
     if s.word(verb) in lex.AUXILIARIES or (after_noun and _is_verb(s, verb, predicate - 1)):
         return predicate, verb
@@ -122,8 +124,13 @@ def has_plural_subject(s: Sentence, clause: Clause) -> bool:
 
 def with_article(s: Sentence, start: int, end: int) -> str:
     """The noun phrase, with the article that reviewers drop before common nouns."""
-    is_bare = all(lex.is_noun(word) or word == "and" for word in s.words[start : head(s, start, end) + 1])
-    return ("the " if is_bare else "") + s.moved(start, end)
+    words = s.words[start : head(s, start, end) + 1]
+    is_generic = words[-1].endswith("s") and words[-1][:-1] in lex.COUNT_NOUNS
+    is_determined = words[0] in lex.FUNCTION_WORDS or any("'" in word or word.isdigit() for word in words)
+    is_name = any(s.cut(index)[0].isupper() for index in range(start + 1, start + len(words)))
+    if lex.is_noun(words[-1]) and not (is_generic or is_determined or is_name):
+        return f"the {s.moved(start, end)}"
+    return s.moved(start, end)
 
 
 def skip(s: Sentence, index: int, words: frozenset[str]) -> int:
@@ -153,6 +160,17 @@ def _is_verb(s: Sentence, index: int, before: int) -> bool:
     return is_present or word in lex.PAST_VERBS
 
 
+def _opens_modifier(s: Sentence, start: int, verb: int) -> bool:
+    if s.word(verb) in lex.PARTICIPLES and not is_person(s, start, verb):
+        return True
+    for word in s.words[verb + 1 :]:
+        if word in _LINKS or word in lex.SUBORDINATORS or word in lex.SUBJECT_PRONOUNS:
+            break
+        if word in lex.COPULAS:
+            return True
+    return False
+
+
 def _may_open(s: Sentence, start: int) -> bool:
     if all(word in lex.CONNECTIVES or word == "," for word in s.words[s.start : start]):
         return True
@@ -179,6 +197,6 @@ def _clause_end(s: Sentence, verb: int) -> int:
     for index in range(verb + 1, s.end):
         if s.word(index) in _LINKS | _CONCESSIONS and not s.in_term(index):
             after = skip(s, index, _LINKS | _CONCESSIONS | {"however"})
-            if subject_and_verb(s, after):
+            if s.word(index) in (";", "!") or subject_and_verb(s, after):
                 return index
     return s.end

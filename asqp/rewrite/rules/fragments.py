@@ -44,6 +44,8 @@ def _description(s: Sentence, start: int, determiner: str = "the") -> tuple[str,
     if noun > first and s.word(start) != "the":
         end = noun_end = _nouns_end(s, noun)
         quality = s.moved(first, noun)
+        if noun - 2 > first and s.word(noun - 2) == "," and not s.in_term(noun - 2):
+            quality = s.join((s.moved(first, noun - 2), "and", s.cut(noun - 1, noun)))
         # "Good" in "good looking screen" and "hard" in "hard drive" describe no noun.
         if noun - 1 not in s.opinions or (s.word(noun).endswith("ing") and not lex.is_noun(s.word(noun))):
             return None

@@ -16,14 +16,20 @@ def harden(source: Sentence) -> Iterator[str]:
             if rule == "aside":
                 yield from with_aside(s, clause, wordings.REMARKS)
                 continue
-            # A topic needs a pronoun, and neither "it" nor "they" suits one waiter.
-            is_cleft = rule == "cleft" or clauses.is_person(s, clause.start, clause.predicate)
+            # A topic must open the sentence, and neither "it" nor "they" suits one waiter.
+            is_person = clauses.is_person(s, clause.start, clause.predicate)
+            is_list = "and" in s.words[clause.start : clause.predicate] and slots["pronoun"] == "it"
+            is_cleft = rule == "cleft" or is_person or is_list or clause.start != s.start
             for wording in s.rotate(wordings.SUBJECT_CLEFTS if is_cleft else wordings.SUBJECT_TOPICS):
                 yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
     for clause, slots in shapes.aspect_objects(s):
         for wording in s.rotate(wordings.OBJECT_FOCUS):
             yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
     for clause in clauses.clauses(s):
-        yield from with_aside(s, clause, wordings.REMARKS)
+        if s.word(clause.start) != "i":
+            yield from with_aside(s, clause, wordings.REMARKS)
+        elif clause.start == s.start:
+            for remark in s.rotate(wordings.REVIEWER_REMARKS):
+                yield s.splice(clause.predicate, clause.predicate, s.fill(f", {remark} ,"))
     opens_with_clause = any(clause.start == s.start for clause in clauses.clauses(s))
     yield from framed(s, wordings.CLAUSE_FRAMES if opens_with_clause else wordings.FRAGMENT_FRAMES)

@@ -20,7 +20,9 @@ def with_aside(s: Sentence, clause: Clause, asides: Sequence[str]) -> Iterator[s
         return
     if s.is_word(gap) and (gap == clause.predicate or s.word(gap) != "not"):
         for aside in s.rotate(asides, "aside"):
-            yield s.splice(gap, gap, s.fill(f", {aside} ,"))
+            # An aside that echoes the verb stutters: "they should , I should add , ...".
+            if not {verb, s.word(gap)} & (set(aside.split()) - lex.COPULAS):
+                yield s.splice(gap, gap, s.fill(f", {aside} ,"))
 
 
 def framed(s: Sentence, frames: Sequence[str], **slots: str) -> Iterator[str]:
@@ -28,6 +30,6 @@ def framed(s: Sentence, frames: Sequence[str], **slots: str) -> Iterator[str]:
     start = s.start
     if s.word(start) in ("and", "but") or (s.word(start) in lex.CONNECTIVES and s.word(start + 1) == ","):
         start += 1 + (s.word(start + 1) == ",")
-    if start < s.end:
+    if start < s.end and s.word(start) not in (",", ":", ";", "."):
         for frame in s.rotate(frames, "frame"):
             yield s.splice(start, len(s.words), s.fill(frame, sentence=s.moved(start), **slots))

@@ -37,6 +37,7 @@ VERBS_IN_S = _words("""
     serves provides performs boots starts charges loads stays needs gives appears becomes remains holds
     handles fits freezes crashes stops turns shuts dies fails lacks allows helps leaves tends shines
     delivers meets exceeds weighs responds drains loves likes uses says shows opens plays lags deserves
+    loses flashes flickers heats connects disconnects wobbles clicks sticks adds varies requires beats
 """)
 PAST_VERBS = _words("""
     worked looked felt seemed sounded tasted ran lasted made got came went took kept sucked offered served
@@ -45,6 +46,8 @@ PAST_VERBS = _words("""
     hated ordered tried bought purchased received returned found thought wanted decided used ate expected
     knew saw paid noticed called waited sat sent spent
 """)
+# After a thing, these more often open a modifier: "the bread served here".
+PARTICIPLES = _words("made served offered provided ordered bought purchased received used found sent called")
 BASE_VERBS = _words("""
     work look feel seem sound taste run last make get come go take keep suck love like enjoy hate recommend
     think want need use find know wish hope guess believe prefer appreciate suggest dislike adore expect try
@@ -124,7 +127,7 @@ _OTHER_NOUNS = _words("""
     volume fan cord soup selection cuisine location view appetizer body performance graphics stylus mouse
     webcam speed audio camera power price value size weight shipping customer tech boot color microphone
     hinge backlight management wait steak pasta bread seafood cheese dinner lunch picture video charging
-    setup construction keypad mousepad
+    setup construction sensor keypad mousepad
 """)
 NOUNS = PEOPLE | COUNT_NOUNS | _OTHER_NOUNS
 

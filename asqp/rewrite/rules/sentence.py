@@ -96,7 +96,9 @@ class Sentence:
         """Like `cut`, for a run that will no longer open the sentence."""
         text, word = self.cut(start, end), self.word(start).partition("'")[0]
         is_name = start in self.aspects and start + 1 in self.aspects and self.cut(start + 1)[:1].isupper()
-        is_common = lexicon.is_known(word) or (start in self.opinions and start not in self.aspects)
+        is_common = lexicon.is_known(word) or (
+            start not in self.aspects and (start in self.opinions or word.endswith(("ly", "ed", "ing")))
+        )
         if start != self.start or word == "i" or is_name or not is_common or text[1:2].isupper():
             return text
         return text[:1].lower() + text[1:]

@@ -8,6 +8,7 @@ wordings hold no adjective, attack wordings no sentiment, and neither holds a wo
 # Completed fragments. Every kind builds on these, for they add only a subject, an article or a copula.
 DESCRIPTION = "{determiner} {aspect} {be} {quality}"
 SUBJECTS = {"reviewer": "I {rest}", "feeling": "I am {rest}", "thing": "it {rest}", "quality": "it is {rest}"}
+ADVICE = "you should {verb}"
 
 # Training.
 SUBJECT_CLEFTS = ("it {is} {aspect} that {predicate}",)
@@ -22,7 +23,8 @@ OBJECT_FOCUS = (
     "when it comes to {aspect} , {verdict} {pronoun}",
     "speaking of {aspect} , {verdict} {pronoun}",
 )
-REMARKS = ("I must say", "I should add", "in my view", "let me tell you", "mind you", "for the record")
+REMARKS = ("I must say", "I should add", "let me tell you", "mind you", "for the record")
+REVIEWER_REMARKS = ("for one", "speaking for myself")
 CLAUSE_FRAMES = (
     "what I can tell you is that {sentence}",
     "the fact is that {sentence}",
@@ -57,7 +59,7 @@ SENTENCE_CONTRASTS = (
 DESCRIPTIONS_FIRST = (
     "{quality} is how I would describe {aspect}",
     "{quality} is what I would call {aspect}",
-    "{quality} is how I would sum up {aspect}",
+    "{quality} is how I would characterize {aspect}",
 )
 PREDICATES_FIRST = {
     "singular": ("what {predicate} {be} {aspect}", "one thing that {predicate} {be} {aspect}"),
@@ -68,15 +70,15 @@ PREDICATES_FIRST = {
 }
 OBJECTS_FIRST = ("{aspect} {be} something {verdict}", "{aspect} {be} something that {verdict}")
 PARENTHESES = (
-    "as I was telling a friend of mine a few days ago",
+    "as I was telling a coworker of mine two days ago",
     "as I wrote in the notes that I kept at the time",
-    "as I remember from the day I started on this review",
+    "as I was saying to someone at the office on Monday",
     "as I explained to a colleague who asked me about it",
     "as I remarked to a neighbor earlier in the week",
 )
 RELATIVE_CLAUSES = (
     "which I had been meaning to write about for a while",
-    "which came up in a conversation with a friend yesterday",
+    "which came up in a conversation with my cousin yesterday",
     "which I made a note of before starting on this review",
 )
 
@@ -85,6 +87,7 @@ TRAINING = (
     *SUBJECT_TOPICS,
     *OBJECT_FOCUS,
     *REMARKS,
+    *REVIEWER_REMARKS,
     *CLAUSE_FRAMES,
     *FRAGMENT_FRAMES,
     *CONTRAST_OPENERS,

@@ -1,0 +1,200 @@
+"""The rule-based rewriter: what each kind writes, what it declines, and what holds for any input."""
+
+import os
+import re
+import subprocess
+import sys
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from asqp.data.quads import Example, Quad, tidy
+from asqp.rewrite.rules import lexicon, rewrite, wordings
+
+KINDS = ("harden", "normalize", "contrastive", "inversion", "embedding")
+
+
+def example(text: str, *pairs: tuple[str | None, str | None]) -> Example:
+    return Example(text, tuple(Quad(aspect, "general", opinion, "positive") for aspect, opinion in pairs))
+
+
+def written(source: Example, kind: str) -> str:
+    text = rewrite(source, kind)
+    assert text is not None
+    return text
+
+
+def holds(text: str, term: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(tidy(term))}(?!\w)", text, re.IGNORECASE))
+
+
+@pytest.mark.parametrize(
+    ("text", "pairs", "expected"),
+    [
+        ("Tasty noodles .", [("noodles", "Tasty")], "The noodles are tasty ."),
+        ("Tasty noodles!", [("noodles", "Tasty")], "The noodles are tasty!"),
+        ("quiet , quick fan", [("fan", "quiet"), ("fan", "quick")], "the fan is quiet and quick"),
+        (
+            "Cozy room , stale bread .",
+            [("room", "Cozy"), ("bread", "stale")],
+            "The room is cozy and the bread is stale .",
+        ),
+        ("this is a sturdy tablet .", [("tablet", "sturdy")], "this tablet is sturdy ."),
+        ("Hate the hinge .", [("hinge", "Hate")], "I hate the hinge ."),
+        ("Honestly , we did n't like the tea .", [("tea", "like")], "We did not like the tea ."),
+        ("it ' s a really odd smell .", [(None, "odd")], "it is an odd smell ."),
+        (
+            "The tea was hot and the buns were soft .",
+            [("tea", "hot"), ("buns", "soft")],
+            "The tea was hot . The buns were soft .",
+        ),
+    ],
+)
+def test_normalize_writes_plain_clauses(text, pairs, expected):
+    assert rewrite(example(text, *pairs), "normalize") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "aspect", "opinion"),
+    [
+        ("The tea was hot .", "tea", "hot"),
+        ("The tea was n't hot .", "tea", "n't hot"),
+        ("The tea was not really hot .", "tea", "hot"),
+        ("Is n't it cheap ?", None, "cheap"),
+        ("I think the tea and the buns are stale .", "buns", "stale"),
+        ("If the tea is hot and the buns are soft , I stay .", "tea", "hot"),
+    ],
+)
+def test_normalize_leaves_alone_what_it_would_harm(text, aspect, opinion):
+    assert rewrite(example(text, (aspect, opinion)), "normalize") is None
+
+
+def test_contrastive_sets_the_aspect_against_a_new_entity():
+    text = written(example("The buns were stale .", ("buns", "stale")), "contrastive")
+    assert re.fullmatch(r"It was the buns , [a-z ]+ the \w+ , that were stale \.", text)
+
+
+@pytest.mark.parametrize("free", wordings.DISTRACTORS)
+def test_the_distractor_is_not_in_the_source(free):
+    taken = " , ".join(word for word in wordings.DISTRACTORS if word != free)
+    assert free in written(
+        example(f"The hinge is loose , unlike {taken} .", ("hinge", "loose")), "contrastive"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "aspect", "opinion", "pattern"),
+    [
+        ("The tea was very bitter .", "tea", "bitter", r"Very bitter is \w+ I would [a-z ]+ the tea \."),
+        ("I adore these keys .", "keys", "adore", r"These keys are something (that )?I adore \."),
+        ("the fans work quietly .", "fans", "quietly", r".*things that work quietly are the fans \."),
+        ("Avoid the tea .", "tea", "Avoid", r"The tea is something (that )?you should avoid \."),
+    ],
+)
+def test_inversion_swaps_aspect_and_opinion(text, aspect, opinion, pattern):
+    assert re.fullmatch(pattern, written(example(text, (aspect, opinion)), "inversion"))
+
+
+def test_embedding_separates_aspect_and_opinion():
+    text = written(example("The hinge is loose .", ("hinge", "loose")), "embedding")
+    assert re.fullmatch(r"The hinge , (\w+ ){8,}, is loose \.", text)
+
+
+@pytest.mark.parametrize("kind", ["harden", "contrastive", "inversion", "embedding"])
+@pytest.mark.parametrize(
+    ("text", "aspect", "opinion"),
+    [
+        ("The bread served at noon was stale .", "bread", "stale"),
+        ("I think the tea and the buns are stale .", "buns", "stale"),
+        ("Why is the hinge loose ?", "hinge", "loose"),
+    ],
+)
+def test_a_doubtful_clause_is_kept_whole(text, aspect, opinion, kind):
+    result = rewrite(example(text, (aspect, opinion)), kind)
+    assert result is None or text.lower()[2:] in result.lower()
+
+
+@pytest.mark.parametrize("kind", ["harden", "contrastive", "inversion", "embedding"])
+def test_style_follows_the_source(kind):
+    assert written(example("the hinge is loose .", ("hinge", "loose")), kind).islower()
+    assert not re.search(r" [,.:]", written(example("The hinge is loose.", ("hinge", "loose")), kind))
+    assert not re.search(r"\w[,.:]", written(example("The hinge is loose .", ("hinge", "loose")), kind))
+    assert "Zorba" in written(example("Zorba is cozy .", ("Zorba", "cozy")), kind)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "source",
+    [
+        example(""),
+        example("?!"),
+        example("お茶は冷たかった。", ("お茶", None)),
+        example("The steak was cold .", ("tea", "cold")),
+        example("The tea was cold .", ("tea", "col")),
+    ],
+)
+def test_text_without_english_or_without_its_terms_is_declined(source, kind):
+    assert rewrite(source, kind) is None
+
+
+def test_an_unknown_kind_is_an_error():
+    with pytest.raises(ValueError, match="'soften': choose one of harden"):
+        rewrite(example("The tea was hot ."), "soften")
+
+
+def word_pairs(phrases: tuple[str, ...]) -> set[tuple[str, str]]:
+    runs = [run for phrase in phrases for run in re.split(r"\{\w+\}|[,:]", phrase.lower())]
+    return {pair for run in runs for pair in pairwise(run.split())}
+
+
+def test_training_and_attack_share_only_the_grammar_of_a_cleft():
+    assert not set(wordings.TRAINING) & set(wordings.ATTACK)
+    assert word_pairs(wordings.TRAINING) & word_pairs(wordings.ATTACK) <= {("it", "is"), ("what", "i")}
+
+
+def test_no_wording_holds_an_adjective_and_only_contrasts_negate():
+    for phrase in (*wordings.TRAINING, *wordings.ATTACK):
+        words = phrase.lower().split()
+        assert not any(lexicon.is_adjective(word) for word in words), phrase
+        assert "{distractor}" in words or not lexicon.NEGATIONS.intersection(words), phrase
+
+
+def test_the_choice_of_wording_is_the_same_in_every_process():
+    script = (
+        "from asqp.data.quads import Example, Quad; from asqp.rewrite.rules import rewrite;"
+        "quads = (Quad('keys', 'general', 'stiff', 'negative'),);"
+        f"print([rewrite(Example(f'Keys are stiff ; {{n}}', quads), k) for n in range(9) for k in {KINDS}])"
+    )
+    outputs = {
+        subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": seed})
+        for seed in ("1", "2")
+    }
+    assert len(outputs) == 1
+
+
+VOCABULARY = (
+    "the|The|a|this|I|it|it 's|we|tea|keys|staff|is|were|was n't|looks|love|try|happy|with|great|slow|very"
+    "|really|not|and|but|of|for|overall|,|.|!|;|-|(|)|{|}|'|İ"
+)
+
+
+@st.composite
+def examples(draw: st.DrawFn) -> Example:
+    tokens = st.lists(st.sampled_from(VOCABULARY.split("|")), max_size=10)
+    text = draw(tokens.map(" ".join) | st.text(max_size=30))
+    bounds = st.integers(0, len(text))
+    terms = st.none() | st.sampled_from(text.split(" ")) | st.builds(lambda a, b: text[a:b], bounds, bounds)
+    return example(text, *draw(st.lists(st.tuples(terms, terms), max_size=2)))
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(examples())
+def test_any_rewrite_is_one_new_line_with_every_term(source):
+    terms = [term for quad in source.quads for term in (quad.aspect, quad.opinion) if term and term.strip()]
+    for kind in KINDS:
+        if (text := rewrite(source, kind)) is not None:
+            assert text == tidy(text) != ""
+            assert text.lower() != tidy(source.text).lower()
+            assert all(holds(text, term) for term in terms)
