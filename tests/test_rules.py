@@ -63,6 +63,8 @@ def test_normalize_writes_plain_clauses(text, pairs, expected):
         ("The tea was n't hot .", "tea", "n't hot"),
         ("The tea was not really hot .", "tea", "hot"),
         ("Is n't it cheap ?", None, "cheap"),
+        ("Sturdy cheap tablet .", "tablet", "cheap"),
+        ("Slim , quick and decent battery .", "battery", "decent"),
         ("I think the tea and the buns are stale .", "buns", "stale"),
         ("If the tea is hot and the buns are soft , I stay .", "tea", "hot"),
     ],

@@ -1,5 +1,7 @@
 """Turns fragments into clauses with a subject and a verb."""
 
+from itertools import pairwise
+
 from asqp.rewrite.rules import clauses, wordings
 from asqp.rewrite.rules import lexicon as lex
 from asqp.rewrite.rules.sentence import Sentence
@@ -46,6 +48,8 @@ def _description(s: Sentence, start: int, determiner: str = "the") -> tuple[str,
         quality = s.moved(first, noun)
         if noun - 2 > first and s.word(noun - 2) == "," and not s.in_term(noun - 2):
             quality = s.join((s.moved(first, noun - 2), "and", s.cut(noun - 1, noun)))
+        if not _can_follow_copula(s, first, noun):
+            return None
         # "Good" in "good looking screen" and "hard" in "hard drive" describe no noun.
         if noun - 1 not in s.opinions or (s.word(noun).endswith("ing") and not lex.is_noun(s.word(noun))):
             return None
@@ -55,13 +59,21 @@ def _description(s: Sentence, start: int, determiner: str = "the") -> tuple[str,
         quality = s.cut(noun_end, end)
         if end - 1 not in s.opinions or end == noun_end:
             return None
-    if noun_end == noun:
+    if noun_end == noun or lex.VERBS_IN_S.intersection(s.words[noun:noun_end]):
         return None
     if s.word(end) == "for" and s.end - end <= 6 and not clauses.has_verb(s, end, s.end):
         quality, end = s.join((quality, s.cut(end, s.end))), s.end
     be = "are" if clauses.is_plural(s, noun, noun_end) else "is"
     slots = {"determiner": determiner, "aspect": s.moved(noun, noun_end), "be": be, "quality": quality}
     return s.fill(wordings.DESCRIPTION, **slots), end
+
+
+def _can_follow_copula(s: Sentence, start: int, noun: int) -> bool:
+    words = s.words[start:noun]
+    is_stacked = any(lex.is_adjective(left) and lex.is_adjective(right) for left, right in pairwise(words))
+    # In "fast , thin and great battery", only the last adjective belongs to the noun.
+    is_mixed_list = "," in words and "and" in words
+    return not (is_stacked or is_mixed_list or s.word(noun) == "weight")
 
 
 def _nouns_end(s: Sentence, start: int) -> int:
