@@ -93,6 +93,7 @@ def test_the_distractor_is_not_in_the_source(free):
         ("I adore these keys .", "keys", "adore", r"These keys are something (that )?I adore \."),
         ("the fans work quietly .", "fans", "quietly", r".*things that work quietly are the fans \."),
         ("Avoid the tea .", "tea", "Avoid", r"The tea is something (that )?you should avoid \."),
+        ("It was late and the tea was cold .", "tea", "cold", r"It was late , and cold is .* the tea \."),
     ],
 )
 def test_inversion_swaps_aspect_and_opinion(text, aspect, opinion, pattern):

@@ -35,8 +35,11 @@ def inversion(source: Sentence) -> Iterator[str]:
     if min(source.opinions, default=0) < min(source.aspects, default=0):
         s = source
     for clause, slots in shapes.descriptions(s):
+        # Without a comma, the fronted adjective would join the clause before: "it was hot and tasty is".
+        needs_comma = s.word(clause.start - 1) == "and" and s.is_word(clause.start - 2)
+        start, link = (clause.start - 1, ", and ") if needs_comma else (clause.start, "")
         for wording in s.rotate(wordings.DESCRIPTIONS_FIRST):
-            yield s.splice(clause.start, clause.end, s.fill(wording, **slots))
+            yield s.splice(start, clause.end, s.fill(link + wording, **slots))
     for clause, slots in shapes.aspect_subjects(s):
         if shapes.is_movable(s, clause) and not clauses.is_person(s, clause.start, clause.predicate):
             number = "plural" if clauses.has_plural_subject(s, clause) else "singular"

@@ -128,7 +128,8 @@ def with_article(s: Sentence, start: int, end: int) -> str:
     is_generic = words[-1].endswith("s") and words[-1][:-1] in lex.COUNT_NOUNS
     is_determined = words[0] in lex.FUNCTION_WORDS or any("'" in word or word.isdigit() for word in words)
     is_name = any(s.cut(index)[0].isupper() for index in range(start + 1, start + len(words)))
-    if lex.is_noun(words[-1]) and not (is_generic or is_determined or is_name):
+    is_action = words[0].endswith("ing") and not lex.is_noun(words[0])
+    if lex.is_noun(words[-1]) and not (is_generic or is_determined or is_name or is_action):
         return f"the {s.moved(start, end)}"
     return s.moved(start, end)
 

@@ -22,7 +22,7 @@ def completed(s: Sentence) -> Sentence:
 
 
 def _descriptions(s: Sentence, start: int) -> str | None:
-    """ "Great food , rude staff" becomes "the food is great and the staff is rude"."""
+    """Turns "great food , rude staff" into "the food is great and the staff is rude"."""
     pieces: list[str] = []
     while found := _description(s, start):
         text, end = found
@@ -86,7 +86,7 @@ def _nouns_end(s: Sentence, start: int) -> int:
 
 
 def _classified(s: Sentence, start: int) -> str | None:
-    """ "This is a great laptop" becomes "this laptop is great"."""
+    """Turns "this is a great laptop" into "this laptop is great"."""
     if s.words[start : start + 2] != ("this", "is") or s.word(start + 2) not in ("a", "an"):
         return None
     found = _description(s, start + 2, "this")
@@ -94,7 +94,7 @@ def _classified(s: Sentence, start: int) -> str | None:
 
 
 def _subjectless(s: Sentence, start: int) -> str | None:
-    """ "Works well" becomes "it works well", and "very pleased" becomes "I am very pleased"."""
+    """Turns "works well" into "it works well", and "very pleased" into "I am very pleased"."""
     index = clauses.skip(s, start, lex.ADVERBS | {"not"})
     word, following = s.word(index), s.word(index + 1)
     if index in s.aspects or following in lex.COPULAS or following in (":", "-"):
