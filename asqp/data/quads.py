@@ -35,6 +35,11 @@ class Example:
         """The example as one row of the project's JSON Lines format."""
         return {"text": self.text, "quads": [quad._asdict() for quad in self.quads]}
 
+    @staticmethod
+    def from_json(row: dict[str, Any]) -> "Example":
+        """The inverse of `to_json`. Users' files go through `read_examples`, which checks them."""
+        return Example(row["text"], tuple(Quad(**quad) for quad in row["quads"]))
+
 
 def tidy(text: str) -> str:
     """Drop outer whitespace and make each inner run of it one space."""

@@ -1,0 +1,20 @@
+"""The error for bad input, and the wording that its messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Something the user gave cannot be used. The message names the place, the cause and the remedy."""
+
+
+def suggestion(word: object, options: Iterable[str]) -> str:
+    """` Did you mean ...?` with the option nearest to a misspelt word, or nothing when none is near."""
+    nearest = difflib.get_close_matches(str(word)[:100].lower(), list(options), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: on one line, and cut when it is long."""
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."

@@ -1,0 +1,65 @@
+"""What each update trains on. It is a function of the seed and the step, so training resumes exactly."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from asqp.digests import shuffled
+from asqp.settings import Settings
+
+T = TypeVar("T")
+
+# Sorting within windows of this many batches leaves little padding, and still mixes each epoch anew.
+_WINDOW = 16
+
+
+class Item(NamedTuple):
+    """A sentence that is encoded once, with the targets that it is trained on."""
+
+    source: list[int]
+    targets: list[list[int]]
+    vocabulary: set[int] | None
+
+    @property
+    def length(self) -> int:
+        return max(map(len, self.targets))
+
+
+def items_per_batch(settings: Settings) -> int:
+    """`fast` keeps a sentence's targets together. Otherwise each target is an item of its own."""
+    if settings.recipe == "fast":
+        return max(1, int(settings.batch_size / settings.views + 0.5))
+    return settings.batch_size
+
+
+def total_steps(settings: Settings, sentences: int) -> int:
+    items = sentences if settings.recipe == "fast" else sentences * settings.views
+    return settings.steps or settings.epochs * -(-items // items_per_batch(settings))
+
+
+def epoch_batches(items: Sequence[Item], size: int, seed: int, epoch: int) -> list[list[Item]]:
+    """Every item once, in batches of like length and in random order."""
+    mixed = shuffled(items, "items", seed, epoch)
+    batches = []
+    for start in range(0, len(mixed), size * _WINDOW):
+        window = sorted(
+            mixed[start : start + size * _WINDOW], key=lambda item: (item.length, len(item.source))
+        )
+        batches += [window[first : first + size] for first in range(0, len(window), size)]
+    return shuffled(batches, "batches", seed, epoch)
+
+
+def within_budget(
+    values: Iterable[T], shape: Callable[[T], tuple[int, int]], budget: int
+) -> Iterator[list[T]]:
+    """Consecutive groups of at most `budget` padded tokens. `shape` gives a value's rows and their length."""
+    group: list[T] = []
+    rows = width = 0
+    for value in values:
+        more, length = shape(value)
+        if group and (rows + more) * max(width, length) > budget:
+            yield group
+            group, rows, width = [], 0, 0
+        group.append(value)
+        rows, width = rows + more, max(width, length)
+    if group:
+        yield group

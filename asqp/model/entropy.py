@@ -1,0 +1,36 @@
+"""Order scoring: how uncertain a frozen model is when it reads a sentence's quads in each order."""
+
+import torch
+
+from asqp.data.quads import Example, tidy
+from asqp.model.backbone import Backbone
+from asqp.model.batching import within_budget
+from asqp.targets.orders import ORDERS, OrderScores
+from asqp.targets.templates import scoring_target
+
+_TOKEN_BUDGET = 4096
+# Rows of logits at a time: each is as long as the vocabulary.
+_ROWS = 256
+
+
+@torch.inference_mode()
+def score_orders(backbone: Backbone, example: Example) -> OrderScores:
+    """The sentence is encoded once. There is no bf16 here: orders differ by hundredths of a nat."""
+    backbone.model.eval()
+    source = backbone.tokenizer(tidy(example.text), verbose=False).input_ids
+    texts = [scoring_target(example.quads, order) for order in ORDERS]
+    encoded = backbone.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
+    targets = [[*ids, backbone.end] for ids in encoded]
+    memory = backbone.encode([source])
+    sums: list[float] = []
+    for group in within_budget(targets, lambda target: (1, len(source) + len(target)), _TOKEN_BUDGET):
+        copies = torch.zeros(len(group), dtype=torch.long, device=backbone.device)
+        states, _, _ = backbone.teacher_forced(memory.rows(copies), group)
+        entropies = torch.cat([_entropy(backbone.logits(rows)) for rows in states.split(_ROWS)])
+        sums += [part.sum().item() for part in entropies.split([len(target) for target in group])]
+    return OrderScores(sums, [len(target) for target in targets])
+
+
+def _entropy(logits: torch.Tensor) -> torch.Tensor:
+    logs = logits.log_softmax(-1)
+    return -(logs.exp() * logs).sum(-1)

@@ -1,0 +1,68 @@
+"""Teachers: who writes the training rewrites and the adversarial test set."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Protocol
+
+from asqp.data.quads import Example, tidy
+from asqp.data.read import json_row, numbered_lines
+from asqp.digests import digest
+from asqp.errors import InputError, quoted, suggestion
+from asqp.rewrite import rules
+
+PROBES = ("contrastive", "inversion", "embedding")
+KINDS = ("harden", "normalize", *PROBES)
+
+
+class Teacher(Protocol):
+    #: Changes whenever the teacher's answers may.
+    identity: str
+
+    def candidates(self, example: Example, kind: str) -> list[str]:
+        """Unverified rewrites of one kind, the best first."""
+        ...
+
+
+class RuleTeacher:
+    identity = f"rules:{rules.VERSION}"
+
+    def candidates(self, example: Example, kind: str) -> list[str]:
+        text = rules.rewrite(example, kind)
+        return [] if text is None else [text]
+
+
+class FileTeacher:
+    """Rewrites that were written beforehand, by anyone."""
+
+    _SHAPE = 'A line is {"source": "original sentence", "kind": "normalize", "text": "rewrite"}.'
+
+    def __init__(self, path: Path) -> None:
+        self._texts: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for place, line in numbered_lines(path):
+            match json_row(line, place, self._SHAPE):
+                case {"source": str(source), "kind": str(kind), "text": str(text)}:
+                    if kind not in KINDS:
+                        raise InputError(
+                            f"{place}: {quoted(kind)} is not a kind of rewrite. "
+                            f"Use {', '.join(KINDS)}.{suggestion(kind, KINDS)}"
+                        )
+                    self._texts[tidy(source), kind].append(text)
+                case _:
+                    raise InputError(
+                        f"{place}: the line needs the strings source, kind and text. {self._SHAPE}"
+                    )
+        if not self._texts:
+            raise InputError(f"{path}: the file has no rewrites. {self._SHAPE}")
+        self.identity = f"file:{digest(sorted(self._texts.items()))}"
+
+    def candidates(self, example: Example, kind: str) -> list[str]:
+        return self._texts.get((tidy(example.text), kind), [])
+
+
+def load_teacher(name: str, relative_to: Path = Path()) -> Teacher:
+    if name == "rules":
+        return RuleTeacher()
+    if name.startswith("file:"):
+        return FileTeacher(relative_to / Path(name.removeprefix("file:")).expanduser())
+    cause = "this version has no api: teachers" if name.startswith("api:") else "there is no such teacher"
+    raise InputError(f"{quoted(name)}: {cause}. Use rules, or file:PATH with rewrites written beforehand.")
