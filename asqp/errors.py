@@ -18,3 +18,8 @@ def quoted(value: object) -> str:
     """A user's value for a message: on one line, and cut when it is long."""
     text = repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
+
+
+def printable(text: str) -> str:
+    """A user's text with control characters spelt out, so that a terminal shows them and does not obey them."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

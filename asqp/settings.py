@@ -1,6 +1,7 @@
 """The settings of one cell: their values, their defaults, and which of them have an effect."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal, get_args
 
@@ -66,9 +67,7 @@ class Settings(BaseModel):
     ] = "markers"
     scorer: Annotated[_Name | None, _takes("a hub name, a folder, or null for the backbone")] = None
     entropy: Annotated[Literal["mean", "sum"], _takes("mean or sum")] = "mean"
-    augment: Annotated[
-        Literal["none", "hard", "normal", "bisada"], _takes("none, hard, normal or bisada")
-    ] = "none"
+    augment: Annotated[Literal["none", "hard", "normal", "bisada"], _takes("none, hard, normal or bisada")] = "none"
     tau: Annotated[_Count, _takes("a whole number of words from 1 up")] = 15
     teacher: Annotated[_Name, AfterValidator(_teacher), _takes("rules or file:PATH")] = "rules"
     backbone: Annotated[_Name, _takes("a hub name or a folder")] = "google-t5/t5-base"
@@ -79,9 +78,7 @@ class Settings(BaseModel):
     steps: Annotated[_Count | None, _takes("a whole number from 1 up, or null to go by epochs")] = None
     batch_size: Annotated[_Count, _takes("a whole number from 1 up")] = 16
     lr: Annotated[float, _takes("a number above 0, such as 1e-4", gt=0)] = 1e-4
-    schedule: Annotated[Literal["linear", "cosine", "constant"], _takes("linear, cosine or constant")] = (
-        "linear"
-    )
+    schedule: Annotated[Literal["linear", "cosine", "constant"], _takes("linear, cosine or constant")] = "linear"
     warmup: Annotated[_Share, _takes("a share of the updates, from 0 to below 1")] = 0.0
     weight_decay: Annotated[float, _takes("a number from 0 up", ge=0)] = 0.0
     clip: Annotated[float, _takes("a gradient norm, or 0 for no clipping", ge=0)] = 1.0
@@ -116,9 +113,7 @@ class Settings(BaseModel):
             "freeze_embeddings": not self.lora,
             "epochs": self.steps is None,
         }
-        return {
-            name: value for name, value in vars(self).items() if value is not None and applies.get(name, True)
-        }
+        return {name: value for name, value in vars(self).items() if value is not None and applies.get(name, True)}
 
     def conflict(self) -> str | None:
         """Why the settings cannot work together, with the remedy."""
@@ -132,6 +127,24 @@ class Settings(BaseModel):
 
 
 DEFAULTS = dict(vars(Settings()))
+
+
+def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The settings that tell cells apart, given their effective settings.
+
+    `top_k: 3` beside a `paraphrase` cell does not, but `dropout: 0` beside the backbone's own dropout does.
+    """
+
+    def values(name: str) -> set[Any]:
+        found = {cell.get(name) for cell in cells}
+        return found if DEFAULTS[name] is None else found - {None}
+
+    return [name for name in DEFAULTS if len(values(name)) > 1]
+
+
+def label(cell: Mapping[str, Any], names: Sequence[str]) -> str:
+    """A cell in a few words, such as `order=dlo top_k=3`."""
+    return " ".join(f"{name}={cell[name]}" for name in names if name in cell) or f"order={cell['order']}"
 
 
 @cache

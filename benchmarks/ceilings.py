@@ -20,9 +20,7 @@ TARGETS = {name: (name, "at-ot-ac-sp") for name in ("markers", "words", "capital
 
 def ceiling(backbone: str, dataset_name: str, target: str, fast: bool) -> float:
     dataset, (template, order) = load_dataset(dataset_name), TARGETS[target]
-    codec = Codec(
-        AutoTokenizer.from_pretrained(backbone), template_for(template, order), dataset.categories, fast
-    )
+    codec = Codec(AutoTokenizer.from_pretrained(backbone), template_for(template, order), dataset.categories, fast)
     counts = []
     for example in dataset.test:
         allowed = codec.vocabulary(example.text)

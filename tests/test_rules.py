@@ -81,9 +81,7 @@ def test_contrastive_sets_the_aspect_against_a_new_entity():
 @pytest.mark.parametrize("free", wordings.DISTRACTORS)
 def test_the_distractor_is_not_in_the_source(free):
     taken = " , ".join(word for word in wordings.DISTRACTORS if word != free)
-    assert free in written(
-        example(f"The hinge is loose , unlike {taken} .", ("hinge", "loose")), "contrastive"
-    )
+    assert free in written(example(f"The hinge is loose , unlike {taken} .", ("hinge", "loose")), "contrastive")
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,5 @@ def _split_file(folder: Path, split: str) -> Path:
     found = sorted(folder.glob(f"{split}.*"))
     if len(found) != 1:
         names = " and ".join(path.name for path in found) or f"no {split}.* file"
-        raise InputError(
-            f"{folder} has {names}. A dataset needs exactly one each of train.*, dev.* and test.*."
-        )
+        raise InputError(f"{folder} has {names}. A dataset needs exactly one each of train.*, dev.* and test.*.")
     return found[0]

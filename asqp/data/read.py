@@ -15,9 +15,7 @@ _JSON_SHAPE = (
     'A line is {"text": "...", "quads": [{"aspect": ..., "category": ..., "opinion": ..., "polarity": ...}]}, '
     "with null for an implicit term."
 )
-_TUPLE_SHAPE = (
-    "A line is sentence####[[aspect, category, polarity, opinion], ...], with NULL for an implicit term."
-)
+_TUPLE_SHAPE = "A line is sentence####[[aspect, category, polarity, opinion], ...], with NULL for an implicit term."
 _LINE_LIMIT = 100_000
 
 
@@ -112,8 +110,6 @@ def _check(example: Example, place: str, predictions: bool) -> None:
         raise InputError(f"{place}: the sentence is empty. Fill it in or remove the line.")
     for quad in () if predictions else example.quads:
         if quad.polarity not in POLARITIES:
-            raise InputError(
-                f"{place}: {quoted(quad.polarity)} is not a polarity. Use positive, neutral or negative."
-            )
+            raise InputError(f"{place}: {quoted(quad.polarity)} is not a polarity. Use positive, neutral or negative.")
         if not quad.category:
             raise InputError(f"{place}: a quad has an empty category. Fill it in.")

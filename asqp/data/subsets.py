@@ -6,9 +6,7 @@ from asqp.data.quads import Example
 from asqp.digests import shuffled
 
 
-def training_subset(
-    examples: Sequence[Example], fraction: float, seed: int, how: str = "random"
-) -> list[Example]:
+def training_subset(examples: Sequence[Example], fraction: float, seed: int, how: str = "random") -> list[Example]:
     """A share of the sentences, rounded down but at least one. A seed's smaller share lies inside its larger."""
     size = max(1, int(round(len(examples) * fraction, 6)))
     return list(examples[:size]) if how == "first" else _sample(examples, size, seed)

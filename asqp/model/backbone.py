@@ -104,9 +104,7 @@ class T5Backbone(Backbone):
         if self.model.config.scale_decoder_outputs:
             states = states * self.model.config.d_model**-0.5
         weight = self.model.lm_head.weight
-        return torch.nn.functional.linear(
-            states, weight if vocabulary is None else weight[vocabulary]
-        ).float()
+        return torch.nn.functional.linear(states, weight if vocabulary is None else weight[vocabulary]).float()
 
 
 def load_backbone(name: str, dropout: float | None = None, device: str | None = None) -> Backbone:

@@ -41,16 +41,12 @@ def epoch_batches(items: Sequence[Item], size: int, seed: int, epoch: int) -> li
     mixed = shuffled(items, "items", seed, epoch)
     batches = []
     for start in range(0, len(mixed), size * _WINDOW):
-        window = sorted(
-            mixed[start : start + size * _WINDOW], key=lambda item: (item.length, len(item.source))
-        )
+        window = sorted(mixed[start : start + size * _WINDOW], key=lambda item: (item.length, len(item.source)))
         batches += [window[first : first + size] for first in range(0, len(window), size)]
     return shuffled(batches, "batches", seed, epoch)
 
 
-def within_budget(
-    values: Iterable[T], shape: Callable[[T], tuple[int, int]], budget: int
-) -> Iterator[list[T]]:
+def within_budget(values: Iterable[T], shape: Callable[[T], tuple[int, int]], budget: int) -> Iterator[list[T]]:
     """Consecutive groups of at most `budget` padded tokens. `shape` gives a value's rows and their length."""
     group: list[T] = []
     rows = width = 0

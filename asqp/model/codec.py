@@ -30,9 +30,7 @@ class Codec:
 
         self._categories = {squeezed(self._round_trip(category)): category for category in categories}
         bare = [Quad(None, category, None, polarity) for category in categories for polarity in POLARITIES]
-        labels = [
-            self.target([quad, quad], order) for quad in bare for order in ORDERS[::6]
-        ]  # each element first
+        labels = [self.target([quad, quad], order) for quad in bare for order in ORDERS[::6]]  # each element first
         self._label_tokens = {token for label in labels for token in label}
         self._quad_tokens = max(map(len, labels)) // 2 + 1
 
@@ -44,9 +42,7 @@ class Codec:
 
     def encode(self, text: str) -> list[int]:
         """The tokens of a target text, with end-of-sequence."""
-        pieces = (
-            re.split(f"({'|'.join(map(re.escape, self._marker_ids))})", text) if self._marker_ids else [text]
-        )
+        pieces = re.split(f"({'|'.join(map(re.escape, self._marker_ids))})", text) if self._marker_ids else [text]
         ids: list[int] = []
         for piece in filter(None, map(str.strip, pieces)):
             ids += [self._marker_ids[piece]] if piece in self._marker_ids else self._tokens(piece)
@@ -63,10 +59,7 @@ class Codec:
     def quads(self, sentence: str, ids: Sequence[int]) -> list[Quad | None]:
         """Generated tokens as quads whose terms are spelt as in the sentence."""
         aligner = Aligner(sentence, self._round_trip, self._categories)
-        return [
-            quad and aligner.restore(quad)
-            for quad in self.template.read(self.text(ids), aligner.plausibility)
-        ]
+        return [quad and aligner.restore(quad) for quad in self.template.read(self.text(ids), aligner.plausibility)]
 
     def vocabulary(self, sentence: str) -> set[int] | None:
         """The tokens that a target for this sentence can hold under `fast`. `None` means all."""
@@ -74,9 +67,7 @@ class Codec:
             return None
         # A term may begin after punctuation, where the sentence's own tokens have no word start.
         words = {*sentence.split(), *re.findall(r"\w+|[^\w\s]", sentence)}
-        shapes = [
-            shape.format(word) for word in words for shape in (*self._spaced, *self.template.word_shapes)
-        ]
+        shapes = [shape.format(word) for word in words for shape in (*self._spaced, *self.template.word_shapes)]
         return self._label_tokens.union(self.source(sentence), *map(self._word_tokens, shapes))
 
     def length_limit(self, source: Sequence[int]) -> int:

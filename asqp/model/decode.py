@@ -6,6 +6,7 @@ sentences from the batch, and in computing logits for the allowed tokens only.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -26,9 +27,7 @@ class _Search:
     beams: list[list[int]] = field(default_factory=lambda: [[]])
     finished: list[tuple[float, list[int]]] = field(default_factory=list)
 
-    def advance(
-        self, candidates: list[tuple[float, int, int]], width: int, end: int
-    ) -> list[tuple[float, int, int]]:
+    def advance(self, candidates: list[tuple[float, int, int]], width: int, end: int) -> list[tuple[float, int, int]]:
         """Take (score, beam, token) candidates, best first. Returns those that go on; none when done."""
         length = len(self.beams[0]) + 1
         going = []
@@ -64,7 +63,7 @@ def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: 
 def _run(
     backbone: Backbone, sources: list[list[int]], searches: list[_Search], vocabulary: Vocabulary, width: int
 ) -> None:
-    def tensor(values: Sequence[float]) -> torch.Tensor:
+    def tensor(values: Sequence[float]) -> Any:
         return torch.tensor(values, device=backbone.device)
 
     memory, cache = backbone.encode(sources), backbone.new_cache()
@@ -100,9 +99,7 @@ def _run(
 
         if rows != list(range(len(owners))):
             cache.self_attention_cache.reorder_cache(tensor(rows))
-        if (
-            next_owners != owners
-        ):  # a sentence's beams share its encoding, so swapping them changes nothing here
+        if next_owners != owners:  # a sentence's beams share its encoding, so swapping them changes nothing here
             cache.cross_attention_cache.reorder_cache(tensor(rows))
             memory = memory.rows(tensor(rows))
         owners = next_owners

@@ -19,9 +19,7 @@ class Prediction(NamedTuple):
     cut_off: bool
 
 
-def evaluate(
-    backbone: Backbone, codec: Codec, examples: Sequence[Example], beams: int, order: str
-) -> list[Prediction]:
+def evaluate(backbone: Backbone, codec: Codec, examples: Sequence[Example], beams: int, order: str) -> list[Prediction]:
     """`order` is any order that the model was trained on: the published scorer reads its gold from a target."""
     outputs = generate(backbone, codec, [example.text for example in examples], beams)
     predictions = []

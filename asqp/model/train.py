@@ -55,9 +55,7 @@ def summed_loss(backbone: Backbone, items: Sequence[Item]) -> Tensor:
     """Cross-entropy, summed over the real target tokens."""
     owners = torch.tensor([n for n, item in enumerate(items) for _ in item.targets], device=backbone.device)
     memory = backbone.encode([item.source for item in items]).rows(owners)
-    states, tokens, rows = backbone.teacher_forced(
-        memory, [target for item in items for target in item.targets]
-    )
+    states, tokens, rows = backbone.teacher_forced(memory, [target for item in items for target in item.targets])
     vocabulary = Vocabulary(backbone, [item.vocabulary for item in items])
     logits = vocabulary.logits(states, owners[rows])
     return torch.nn.functional.cross_entropy(logits, vocabulary.columns(tokens), reduction="sum")
@@ -94,9 +92,7 @@ class Trainer:
             backbone.add_lora(settings.lora)
         elif settings.freeze_embeddings:
             backbone.freeze_embeddings()
-        self._weights = {
-            name: weight for name, weight in backbone.model.named_parameters() if weight.requires_grad
-        }
+        self._weights = {name: weight for name, weight in backbone.model.named_parameters() if weight.requires_grad}
         self._optimiser = torch.optim.AdamW(
             self._weights.values(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
         )

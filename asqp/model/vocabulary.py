@@ -20,9 +20,7 @@ class Vocabulary:
         if sets := [tokens for tokens in allowed if tokens is not None]:
             union = sorted(set().union(*sets))
             self._ids = torch.tensor(union, device=backbone.device)
-            self._barred = torch.tensor(
-                [[t not in tokens for t in union] for tokens in sets], device=backbone.device
-            )
+            self._barred = torch.tensor([[t not in tokens for t in union] for tokens in sets], device=backbone.device)
 
     def logits(self, states: Tensor, sentences: Tensor) -> Tensor:
         """[rows, columns], where `sentences` says which sentence each row of `states` belongs to."""

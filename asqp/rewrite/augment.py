@@ -19,9 +19,16 @@ class Rewrite:
     example: Example
     source: Example
     kind: str
+    #: The source's position among the sentences that were rewritten. Its text may occur more than once.
+    source_index: int
 
     def to_json(self) -> dict[str, Any]:
-        return {**self.example.to_json(), "source": self.source.text, "kind": self.kind}
+        return {
+            **self.example.to_json(),
+            "source": self.source.text,
+            "kind": self.kind,
+            "source_index": self.source_index,
+        }
 
 
 @dataclass
@@ -37,9 +44,10 @@ class Rewriting:
 def rewrite_all(examples: Sequence[Example], mode: str, teacher: Teacher, tau: int = 15) -> Rewriting:
     """The verified rewrites of the examples, without the originals."""
     outcome = Rewriting()
-    for example in examples:
+    for index, example in enumerate(examples):
         verified = _verified(example, _kinds(example, mode, tau), teacher, outcome.rejected)
-        rewrites = list(islice(verified, 2))  # the attack needs its third probe only if another fails
+        # The attack needs its third probe only if another fails.
+        rewrites = [Rewrite(rewritten, example, kind, index) for kind, rewritten in islice(verified, 2)]
         outcome.accepted += rewrites
         outcome.covered += bool(rewrites)
     return outcome
@@ -54,7 +62,7 @@ def _kinds(example: Example, mode: str, tau: int) -> list[str]:
 
 def _verified(
     example: Example, kinds: list[str], teacher: Teacher, rejected: Counter[str]
-) -> Iterator[Rewrite]:
+) -> Iterator[tuple[str, Example]]:
     for kind in kinds:
         for text in teacher.candidates(example, kind):
             try:
@@ -62,5 +70,5 @@ def _verified(
             except Rejected as reason:
                 rejected[str(reason)] += 1
             else:
-                yield Rewrite(rewritten, example, kind)
+                yield kind, rewritten
                 break

@@ -48,9 +48,7 @@ class FileTeacher:
                         )
                     self._texts[tidy(source), kind].append(text)
                 case _:
-                    raise InputError(
-                        f"{place}: the line needs the strings source, kind and text. {self._SHAPE}"
-                    )
+                    raise InputError(f"{place}: the line needs the strings source, kind and text. {self._SHAPE}")
         if not self._texts:
             raise InputError(f"{path}: the file has no rewrites. {self._SHAPE}")
         self.identity = f"file:{digest(sorted(self._texts.items()))}"

@@ -16,9 +16,7 @@ def squeezed(text: str) -> str:
 
 
 class Aligner:
-    def __init__(
-        self, sentence: str, round_trip: Callable[[str], str], categories: Mapping[str, str]
-    ) -> None:
+    def __init__(self, sentence: str, round_trip: Callable[[str], str], categories: Mapping[str, str]) -> None:
         """`categories` gives each known category by its squeezed round trip."""
         self._sentence = tidy(sentence)
         self._round_trip = round_trip

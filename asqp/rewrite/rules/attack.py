@@ -51,9 +51,7 @@ def embedding(source: Sentence) -> Iterator[str]:
     """A long parenthesis between aspect and opinion, or failing that as near to them as grammar allows."""
     s = completed(source)
     for clause, _ in shapes.aspect_subjects(s):
-        takes_which = s.word(clause.start) in lex.DEFINITE and not clauses.is_person(
-            s, clause.start, clause.predicate
-        )
+        takes_which = s.word(clause.start) in lex.DEFINITE and not clauses.is_person(s, clause.start, clause.predicate)
         yield from with_aside(s, clause, wordings.PARENTHESES + wordings.RELATIVE_CLAUSES * takes_which)
     for clause, slots in shapes.aspect_objects(s):
         for aside in s.rotate(wordings.PARENTHESES):

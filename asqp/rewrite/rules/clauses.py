@@ -41,11 +41,7 @@ def subject_and_verb(s: Sentence, start: int) -> tuple[int, int] | None:
     if word in lex.SUBJECT_PRONOUNS or word in lex.STANDALONE_SUBJECTS:
         verb = skip(s, start + 1, lex.ADVERBS)
         is_past = word in lex.SUBJECT_PRONOUNS and s.word(verb).endswith("ed")
-        if (
-            s.word(verb) in lex.AUXILIARIES
-            or is_past
-            or (s.word(verb) in lex.VERBS and verb not in s.aspects)
-        ):
+        if s.word(verb) in lex.AUXILIARIES or is_past or (s.word(verb) in lex.VERBS and verb not in s.aspects):
             return start + 1, verb
     predicate = noun_phrase_end(s, start)
     verb = skip(s, predicate, lex.ADVERBS)
@@ -144,9 +140,7 @@ def skip(s: Sentence, index: int, words: frozenset[str]) -> int:
 def has_verb(s: Sentence, start: int, end: int) -> bool:
     """Whether a run of tokens holds something that looks like a finite verb."""
     return any(
-        word in lex.AUXILIARIES
-        or is_contracted_subject(word)
-        or (word in lex.VERBS and index not in s.aspects)
+        word in lex.AUXILIARIES or is_contracted_subject(word) or (word in lex.VERBS and index not in s.aspects)
         for index, word in enumerate(s.words[start:end], start)
     )
 
@@ -155,9 +149,7 @@ def _is_verb(s: Sentence, index: int, before: int) -> bool:
     word = s.word(index)
     if index in s.aspects or s.word(before) in lex.DETERMINERS or lex.is_adjective(s.word(before)):
         return False
-    is_present = word in lex.VERBS_IN_S or (
-        word in lex.BASE_VERBS and word != "like" and lex.is_plural(s.word(before))
-    )
+    is_present = word in lex.VERBS_IN_S or (word in lex.BASE_VERBS and word != "like" and lex.is_plural(s.word(before)))
     return is_present or word in lex.PAST_VERBS
 
 

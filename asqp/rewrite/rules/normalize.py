@@ -124,9 +124,7 @@ def _expansion(s: Sentence, index: int) -> str | None:
     if clitic in _CLITICS:
         return f"{host} {_CLITICS[clitic]}"
     if clitic == "d":
-        return (
-            f"{host} would" if following in lex.BASE_VERBS | {"be", "have", "buy", "give", "rather"} else None
-        )
+        return f"{host} would" if following in lex.BASE_VERBS | {"be", "have", "buy", "give", "rather"} else None
     if following in ("been", "got", "had"):
         return f"{host} has"
     # Before a participle, "'s" may be "is" or "has". After a preposition, "it's" is a misspelt "its".

@@ -12,9 +12,7 @@ from asqp.rewrite.rules import lexicon
 T = TypeVar("T")
 
 # A contraction is one token however it is spaced: "wasn't", "was n't", "was n ' t" or "wasn ' t".
-_TOKEN = re.compile(
-    r"\w+ ?n ?['\u2019] ?t\b|\w+ ?['\u2019] ?(?:s|m|re|ve|ll|d)\b|\w+(?:[-/.]\w+)*|\S", re.IGNORECASE
-)
+_TOKEN = re.compile(r"\w+ ?n ?['\u2019] ?t\b|\w+ ?['\u2019] ?(?:s|m|re|ve|ll|d)\b|\w+(?:[-/.]\w+)*|\S", re.IGNORECASE)
 
 
 def term_pattern(term: str) -> re.Pattern[str]:

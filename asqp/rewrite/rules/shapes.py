@@ -104,18 +104,11 @@ def descriptions(s: Sentence) -> Iterator[tuple[Clause, Slots]]:
 def _is_label(s: Sentence, start: int, end: int) -> bool:
     """Whether the run is a short noun phrase such as "a fine place for lunch" or "the best in town"."""
     opens = s.word(start) in ("a", "an") or s.words[start : start + 2] in _SUPERLATIVE_OPENINGS
-    return (
-        opens
-        and "to" not in s.words[start:end]
-        and _is_plain(s, start, end)
-        and not clauses.has_verb(s, start, end)
-    )
+    return opens and "to" not in s.words[start:end] and _is_plain(s, start, end) and not clauses.has_verb(s, start, end)
 
 
 def _is_plain(s: Sentence, start: int, end: int) -> bool:
-    return end - start <= 8 and all(
-        s.is_word(index) and s.word(index) not in _ANCHORED for index in range(start, end)
-    )
+    return end - start <= 8 and all(s.is_word(index) and s.word(index) not in _ANCHORED for index in range(start, end))
 
 
 def adjectives_end(s: Sentence, start: int, hedges: frozenset[str] = frozenset()) -> int:

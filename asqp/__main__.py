@@ -1,0 +1,3 @@
+from asqp.cli.main import main
+
+main(prog_name="asqp")

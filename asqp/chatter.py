@@ -1,0 +1,39 @@
+"""Sending what the libraries print to a log file."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import TextIO
+
+
+@contextmanager
+def diverted(log: Path) -> Iterator[TextIO]:
+    """Appends all output to `log`, that of C code and child processes too. Gives the real standard error."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    _flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with log.open("a", encoding="utf-8") as file:
+        for descriptor in saved:
+            os.dup2(file.fileno(), descriptor)
+    # Logging handlers keep the stream that they first saw, so this one is never closed.
+    stream = open(2, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
+    try:
+        with (
+            open(saved[2], "w", errors="replace", closefd=False) as real,
+            redirect_stdout(stream),
+            redirect_stderr(stream),
+        ):
+            yield real
+    finally:
+        stream.flush()
+        _flush()
+        for descriptor, copy in saved.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()

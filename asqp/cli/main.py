@@ -1,0 +1,19 @@
+"""The `asqp` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
+
+import click
+
+import asqp
+from asqp.cli.orders import orders
+from asqp.cli.report import report
+from asqp.cli.rewrite import rewrite
+from asqp.cli.score import score
+from asqp.cli.sweep import sweep
+
+
+@click.group(commands=[sweep, report, orders, rewrite, score], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(asqp.__version__, prog_name="asqp")
+def main() -> None:
+    """Sweeps for aspect sentiment quad prediction.
+
+    Exit status: 0 done, 1 some runs failed, 2 bad input.
+    """

@@ -1,0 +1,106 @@
+"""Finding a backbone and reading its configuration, without torch and without fetching its weights."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from asqp.digests import digest
+from asqp.errors import InputError, quoted
+from asqp.files import read_text
+
+_SAMPLES, _SAMPLE_BYTES = 256, 16_384
+_WEIGHTS = (".safetensors", ".bin")
+
+
+class HubUnreachable(InputError):
+    """The model may exist, but that cannot be told from here."""
+
+
+@dataclass(frozen=True)
+class Located:
+    #: For `load_backbone`: a hub name or an absolute path.
+    source: str
+    #: For keys: the hub name, or a digest of the folder's content.
+    identity: str
+
+    def parameters(self) -> int:
+        """About how many weights the model has. Raises `InputError` if it is missing or cannot be used."""
+        path = Path(self.source)
+        config = _read_config(path / "config.json" if path.is_absolute() else _hub_config(self.source))
+        if not config.get("is_encoder_decoder"):
+            raise InputError(
+                f"{self.source} is not an encoder-decoder model, and this version trains no other kind. "
+                "Use one such as google-t5/t5-base."
+            )
+        width = config.get("d_model", 1024)
+        inner = config.get("d_ff") or config.get("encoder_ffn_dim") or 4 * width
+        layers = config.get("num_layers") or config.get("encoder_layers") or 12
+        gated = "gated" in config.get("feed_forward_proj", "")
+        layer_pair = 12 * width * width + 2 * (2 + gated) * width * inner
+        return int(layers * layer_pair + (1 + gated) * config.get("vocab_size", 32_000) * width)
+
+
+def locate(name: str, relative_to: Path = Path()) -> Located:
+    folder = relative_to / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+    if not os.path.isdir(folder):  # noqa: PTH112
+        if name.startswith((".", "/", "~")) or name.count("/") > 1:
+            raise InputError(
+                f"{folder} is not a folder. Give a model's folder, or a hub name such as google-t5/t5-base."
+            )
+        return Located(name, name)
+    files = sorted(path for path in folder.iterdir() if path.suffix in (*_WEIGHTS, ".json", ".model", ".txt"))
+    names = [path.name for path in files]
+    if not (
+        "config.json" in names
+        and any(name.endswith(_WEIGHTS) for name in names)
+        and any(name.startswith(("tokenizer.", "spiece.", "sentencepiece.", "vocab.")) for name in names)
+    ):
+        raise InputError(
+            f"{folder} lacks config.json, weights or a tokenizer. Write the model and its tokenizer there with "
+            "save_pretrained."
+        )
+    return Located(str(folder.resolve()), f"folder:{digest({path.name: _sampled(path) for path in files})}")
+
+
+def _sampled(path: Path) -> str:
+    """A digest of all of a small file, and of evenly spread parts of a large one: planning has to be quick."""
+    size = path.stat().st_size
+    hashed = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for offset in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
+            file.seek(offset)
+            hashed.update(file.read(_SAMPLE_BYTES))
+    return hashed.hexdigest()
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(read_text(path)))
+    except (ValueError, TypeError):
+        raise InputError(f"{path}: this is not a model's configuration. Save or download the model again.") from None
+
+
+def _hub_config(name: str) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub as hub  # a third of a second, which a finished sweep need not spend
+
+    try:
+        if isinstance(cached := hub.try_to_load_from_cache(name, "config.json"), str):
+            return Path(cached)
+        # One request that gives up early. The download itself retries for a long time.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=5)
+        return Path(hub.hf_hub_download(name, "config.json"))
+    except Exception as error:  # the hub's errors, its HTTP library's and the system's share no base class
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404) or isinstance(error, hub.errors.HFValidationError):
+            raise InputError(
+                f"{quoted(name)} is not a folder, and the hub has no such model that you may read. "
+                "Check the name; for a gated or private model, run `hf auth login`."
+            ) from None
+        raise HubUnreachable(
+            f"{quoted(name)} is not a folder or in the model cache, and the hub cannot be reached "
+            f"({type(error).__name__}). Connect once to fetch it, or give a folder that holds the model."
+        ) from None

@@ -1,0 +1,50 @@
+"""The datasets, teachers and models that a sweep's cells name. Each is loaded once."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from asqp.data.datasets import Dataset, load_dataset
+from asqp.errors import InputError
+from asqp.model.locate import Located, locate
+from asqp.rewrite.teachers import Teacher, load_teacher
+from asqp.sweep.sweep_file import SweepFile
+
+T = TypeVar("T")
+
+
+class Inputs:
+    def __init__(self, file: SweepFile) -> None:
+        self._file = file
+        self._loaded: dict[tuple[object, str], Any] = {}
+
+    def dataset(self, name: str) -> Dataset:
+        return self._once(load_dataset, "dataset", name)
+
+    def teacher(self, name: str, setting: str = "teacher") -> Teacher:
+        return self._once(load_teacher, setting, name)
+
+    def model(self, name: str, setting: str = "backbone") -> Located:
+        return self._once(locate, setting, name)
+
+    @contextmanager
+    def blaming(self, setting: str, value: object) -> Iterator[None]:
+        """Starts the message of any `InputError` with the place in the sweep file where the value stands."""
+        try:
+            yield
+        except InputError as error:
+            place = self._file.spec.places.get((setting, value), f"{self._file.path}: {setting}")
+            raise type(error)(f"{place}: {error}") from None
+
+    def _once(self, load: Callable[..., T], setting: str, name: str) -> T:
+        if (load, name) not in self._loaded:
+            with self.blaming(setting, name):
+                try:
+                    self._loaded[load, name] = load(name, self._file.path.parent)
+                except (
+                    OSError,
+                    RuntimeError,
+                ) as error:  # a name too long, a folder not ours, an unknown ~user
+                    raise InputError(f"the path cannot be used ({error}). Check it.") from None
+        result: T = self._loaded[load, name]
+        return result

@@ -1,0 +1,30 @@
+"""The keys under which trainings and runs are stored. Equal keys mean equal results."""
+
+from typing import Any
+
+from asqp.digests import digest
+from asqp.rewrite import gate
+from asqp.settings import DEFAULTS, EVALUATION_SETTINGS, Settings
+from asqp.sweep.inputs import Inputs
+
+#: Raise this when a change to the code changes what a training or its evaluation gives.
+METHOD_VERSION = 1
+
+
+def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list[tuple[str, str]]:
+    """The training key and the run's key for each seed."""
+    effective = settings.effective()
+    values: dict[str, Any] = {name: value for name, value in effective.items() if value != DEFAULTS[name]}
+
+    # What a name stands for counts, not the name: a dataset may move, or change where it is.
+    splits = inputs.dataset(settings.dataset).digests
+    values["dataset"] = splits["train"]
+    for name in {"backbone", "scorer"} & effective.keys():
+        values[name] = inputs.model(effective[name], name).identity
+    for name in {"teacher", "attack"} & effective.keys():
+        if effective[name] != "none":
+            values[name] = [inputs.teacher(effective[name], name).identity, gate.VERSION]
+
+    evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
+    trainings = [digest([METHOD_VERSION, values, seed]) for seed in seeds]
+    return [(key, digest([key, evaluation, splits["dev"], splits["test"]])) for key in trainings]

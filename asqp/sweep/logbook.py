@@ -1,0 +1,133 @@
+"""What a sweep puts into W&B, and when.
+
+Logs are written from the store once a run has ended. A lost or torn log is therefore written again by the
+next launch, and no worker needs the user's key.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
+from typing import Any
+
+from asqp.digests import digest
+from asqp.sweep.hardware import Hardware
+from asqp.sweep.plan import Run
+from asqp.sweep.prepare import Preparation
+from asqp.sweep.provenance import provenance
+from asqp.sweep.schedule import Schedule
+from asqp.sweep.store import END, Store
+from asqp.tracking.read import read_logs
+from asqp.tracking.write import Writer
+
+
+class Logbook:
+    def __init__(
+        self,
+        schedule: Schedule,
+        preparation: Preparation,
+        store: Store,
+        hardware: Hardware,
+        note: Callable[[str], None],
+    ) -> None:
+        self._schedule, self._plan, self._preparation = schedule, schedule.plan, preparation
+        self._store, self._hardware = store, hardware
+        self._writer = Writer(store.workdir, self._plan.spec.wandb, note)
+        self._thread = ThreadPoolExecutor(1)  # Tune goes on while a log is written
+        self._writes: list[Future[None]] = []
+
+        logs, _ = read_logs(store.workdir / "wandb")
+        # A failure is this launch's own, so an earlier one's log does not stand for it.
+        self._logged = {
+            (log.config["key"], log.summary["status"], log.summary.get("share"))
+            for log in logs
+            if log.kind == "run" and log.summary["status"] != "failed"
+        }
+        own = [log for log in logs if log.kind == "sweep" and log.config["sweep"] == self._plan.spec.name]
+        self._last_state = own[-1].config["state"] if own else None
+
+    def log_runs(self, runs: Iterable[Run]) -> None:
+        """Logs those that have ended and have no log yet."""
+        for run in runs:
+            status = self._schedule.status(run)
+            share = {"finished": END, "pruned": self._schedule.verdicts[run.cell].reach}.get(status)
+            if status != "pending" and (run.key, status, share) not in self._logged:
+                self._logged.add((run.key, status, share))
+                error = self._schedule.records[run.key].error
+                self._writes.append(self._thread.submit(self._write_run, run, status, share, error))
+
+    def log_sweep(self) -> None:
+        """Logs the plan and how it stands, unless the last such log says the same."""
+        content = self._sweep_content()
+        if (state := digest(content)) != self._last_state:
+            self._last_state = state
+            config = {"sweep": self._plan.spec.name, "profile": self._plan.file.profile, "state": state}
+            content["provenance"] = provenance(self._hardware)
+            self._writes.append(self._thread.submit(self._writer.write_sweep, config, self._schedule.tally(), content))
+
+    def close(self) -> None:
+        """Waits for the logs, and raises what went wrong in writing them."""
+        self._thread.shutdown()
+        self._writer.close()
+        for write in self._writes:
+            write.result()
+
+    def _write_run(self, run: Run, status: str, share: float | None, error: str | None) -> None:
+        measured = [found for at, found in self._store.measurements(run.key).items() if at <= (share or END)]
+        last = measured[-1] if measured else {}
+        history = {step: {"step": step, "loss": loss} for step, loss in last.get("loss", ())}
+        for found in measured:
+            history.setdefault(found["step"], {"step": found["step"]})["dev_f1"] = found["scores"]["dev_f1"]
+        summary: dict[str, Any] = {"status": status, "share": share, "error": error}
+        if last and status != "failed":
+            summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss")}
+            summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
+        spec, label = self._plan.spec, self._plan.labels[run.cell]
+        self._writer.write_run(
+            name=f"{label} seed={run.seed}",
+            group=f"{spec.name}: {label}",
+            config=run.cell.settings.effective()
+            | {"seed": run.seed, "key": run.key, "training_key": run.training_key}
+            | {"sweep": spec.name, "profile": self._plan.file.profile},
+            history=[history[step] for step in sorted(history)],
+            summary={name: value for name, value in summary.items() if value is not None},
+            predictions=[self._table_row(row) for row in self._store.predictions(run.key)] if share == END else [],
+        )
+
+    def _table_row(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The quads go with the sentences under `log_text: false`, since their terms are pieces of them."""
+        text = {
+            "sentence": row["sentence"],
+            "source": row["source"],
+            "gold": json.dumps(row["gold"], ensure_ascii=False),
+            "predicted": json.dumps(row["predicted"], ensure_ascii=False),
+        }
+        return (
+            {"split": row["split"], "index": row["index"], "probe": row["probe"]}
+            | (text if self._plan.spec.log_text else {})
+            | dict(zip(("hits", "predicted_quads", "gold_quads"), row["counts"], strict=True))
+            | {"cut_off": row["cut_off"]}
+        )
+
+    def _sweep_content(self) -> dict[str, Any]:
+        schedule, plan = self._schedule, self._plan
+        cells = [
+            {
+                "settings": cell.settings.effective(),
+                "baseline": cell.baseline,
+                "protected": cell.protected,
+                "runs": [{"seed": run.seed, "key": run.key, "status": schedule.status(run)} for run in runs],
+                "decisions": [decision._asdict() for decision in schedule.verdicts[cell].decisions],
+            }
+            for cell, runs in plan.runs_of.items()
+        ]
+        return {
+            "name": plan.spec.name,
+            "profile": plan.file.profile,
+            "stand_ins": plan.stand_ins,
+            "prune": asdict(schedule.prune),
+            "cells": cells,
+            "entropies": self._preparation.entropies(),
+            "data": self._preparation.data_statistics(),
+            "rewrites": self._preparation.rewrite_statistics,
+        }

@@ -1,0 +1,90 @@
+"""A sweep's plan: its cells, their runs and the keys of those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from asqp.data.benchmarks import BENCHMARKS, MissingDataset
+from asqp.settings import Settings, label, varying
+from asqp.sweep.grid import Cell, expand
+from asqp.sweep.inputs import Inputs
+from asqp.sweep.keys import keys_for
+from asqp.sweep.spec import Spec
+from asqp.sweep.sweep_file import SweepFile
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    cell: Cell
+    seed: int
+    training_key: str
+    key: str
+
+
+@dataclass
+class Plan:
+    file: SweepFile
+    inputs: Inputs
+    runs_of: dict[Cell, list[Run]]
+    #: What the user should know before it runs.
+    notes: list[str] = field(default_factory=list)
+    #: The missing benchmarks, with the dataset that is used for each.
+    stand_ins: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> Spec:
+        return self.file.spec
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for runs in self.runs_of.values() for run in runs]
+
+    @cached_property
+    def labels(self) -> dict[Cell, str]:
+        settings = {cell: cell.settings.effective() for cell in self.runs_of}
+        names = varying(list(settings.values()))
+        return {cell: label(values, names) for cell, values in settings.items()}
+
+
+def make_plan(file: SweepFile) -> Plan:
+    """Reads the data, for its keys. Loads no model and writes nothing to the work directory."""
+    plan = Plan(file, Inputs(file), {})
+    if file.reason:
+        plan.notes.append(f"Profile {file.profile}: {file.reason}.")
+    cells = _with_fallback(expand(file.spec, str(file.path)), plan)
+    if file.spec.baseline and not any(cell.baseline for cell in cells):
+        plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
+    for cell in cells:
+        keys = keys_for(cell.settings, file.spec.seeds, plan.inputs)
+        plan.runs_of[cell] = [Run(cell, seed, *pair) for seed, pair in zip(file.spec.seeds, keys, strict=True)]
+    return plan
+
+
+def _with_fallback(cells: Sequence[Cell], plan: Plan) -> list[Cell]:
+    """The cells, with `fallback_dataset` for each missing benchmark.
+
+    Fractions are scaled to keep the number of sentences: 5% of a small stand-in would teach a model nothing.
+    """
+    fallback = plan.spec.fallback_dataset
+    for name in dict.fromkeys(cell.settings.dataset for cell in cells):
+        try:
+            plan.inputs.dataset(name)
+        except MissingDataset as error:
+            if fallback is None:
+                raise
+            plan.stand_ins[name] = fallback
+            plan.notes.append(
+                f"{error}\nUsing the dataset {fallback} in place of {name}, with fractions scaled to keep the "
+                f"number of training sentences. The results are labelled {fallback}."
+            )
+    distinct: dict[Settings, Cell] = {}
+    for cell in cells:
+        if stand_in := plan.stand_ins.get(cell.settings.dataset):
+            scale = BENCHMARKS[cell.settings.dataset].train_sentences / len(plan.inputs.dataset(stand_in).train)
+            fraction = min(1.0, float(f"{cell.settings.fraction * scale:.2g}"))
+            moved = cell.settings.model_copy(update={"dataset": stand_in, "fraction": fraction})
+            cell.settings = Settings(**moved.effective())
+        distinct.setdefault(cell.settings, cell)
+    for cell in distinct.values():
+        cell.twin = cell.twin and distinct[cell.twin.settings]
+    return list(distinct.values())

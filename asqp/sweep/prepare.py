@@ -1,0 +1,192 @@
+"""What is made once, before any run: subsets and rewrites, and the list of sentences whose orders need scores."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from asqp.data.datasets import SPLITS
+from asqp.data.quads import Example
+from asqp.data.subsets import evaluation_subset, training_subset
+from asqp.digests import digest
+from asqp.errors import InputError
+from asqp.rewrite.augment import Rewrite, rewrite_all
+from asqp.settings import Settings
+from asqp.sweep.job import Evaluation, Job, Scoring
+from asqp.sweep.keys import METHOD_VERSION
+from asqp.sweep.plan import Plan, Run
+from asqp.sweep.schedule import Segment
+from asqp.sweep.store import Store, example_key
+from asqp.targets.orders import SCORED_STRATEGIES, mean_entropies
+
+_SENTENCES_PER_SCORING = 48
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Sentences in the store."""
+
+    key: str
+    sentences: int
+
+
+class Preparation:
+    """Made for all of a plan's runs at once, so that a bad teacher shows before anything trains."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self._plan, self._store, self._inputs = plan, store, plan.inputs
+        #: How many rewrites were accepted and rejected, for each set of sentences.
+        self.rewrite_statistics: list[dict[str, Any]] = []
+        self._training_once = cache(self._training)
+        self._evaluation_once = cache(self._evaluation)
+        for run in plan.runs:
+            self.training(run)
+            self.evaluation(run)
+
+    def training(self, run: Run) -> Stored:
+        s = run.cell.settings
+        return self._training_once(s.dataset, s.fraction, s.subset, run.seed, s.augment, s.teacher, s.tau)
+
+    def evaluation(self, run: Run) -> dict[str, Stored]:
+        """`dev`, `test`, and `adv` if there is an attack."""
+        settings = run.cell.settings
+        return self._evaluation_once(settings.dataset, settings.eval_limit, settings.attack)
+
+    def job(self, segment: Segment) -> Job:
+        first = segment.runs[0]
+        settings = first.cell.settings
+        evaluations = {
+            run.key: Evaluation(
+                beams=run.cell.settings.beams,
+                splits={split: stored.key for split, stored in self.evaluation(run).items()},
+            )
+            for run in segment.runs
+        }
+        return Job(
+            training_key=first.training_key,
+            settings=settings,
+            seed=first.seed,
+            backbone=self._inputs.model(settings.backbone).source,
+            scorer_key=self._scorer(settings)[0],
+            categories=self._inputs.dataset(settings.dataset).categories,
+            train=self.training(first).key,
+            evaluations=evaluations,
+            rungs=list(self._plan.spec.prune.rungs),
+            stop=segment.stop,
+        )
+
+    def scorings(self, runs: Iterable[Run]) -> list[Scoring]:
+        """The order scores that these runs need and the store lacks, in pieces that can run side by side."""
+        scorings = []
+        for (key, source), examples in self._to_score(runs, rewrites=True).items():
+            known = self._store.order_scores(key)
+            rows = [example.to_json() for example in examples if example_key(example) not in known]
+            for first in range(0, len(rows), _SENTENCES_PER_SCORING):
+                scorings.append(Scoring(key=key, scorer=source, rows=rows[first : first + _SENTENCES_PER_SCORING]))
+        return scorings
+
+    def entropies(self) -> list[dict[str, Any]]:
+        """For each dataset and scorer, each order's mean entropy over the sweep's scored training sentences."""
+        groups: dict[tuple[str, str], list[Run]] = {}
+        for run in self._plan.runs:
+            settings = run.cell.settings
+            groups.setdefault((settings.dataset, settings.scorer or settings.backbone), []).append(run)
+        rows = []
+        for (dataset, scorer), runs in groups.items():
+            for (key, _), examples in self._to_score(runs, rewrites=False).items():
+                known = self._store.order_scores(key)
+                if found := [known[name].entropies() for name in map(example_key, examples) if name in known]:
+                    rows.append(
+                        {
+                            "dataset": dataset,
+                            "scorer": scorer,
+                            "sentences": len(found),
+                            "mean": mean_entropies(found),
+                        }
+                    )
+        return rows
+
+    def data_statistics(self) -> list[dict[str, Any]]:
+        rows = []
+        for name in dict.fromkeys(cell.settings.dataset for cell in self._plan.runs_of):
+            dataset = self._inputs.dataset(name)
+            for split in SPLITS:
+                examples = getattr(dataset, split)
+                quads = [quad for example in examples for quad in example.quads]
+                rows.append(
+                    {
+                        "dataset": name,
+                        "split": split,
+                        "digest": dataset.digests[split],
+                        "sentences": len(examples),
+                        "quads": len(quads),
+                        "polarities": dict(Counter(quad.polarity for quad in quads)),
+                        "implicit_aspects": sum(quad.aspect is None for quad in quads),
+                        "implicit_opinions": sum(quad.opinion is None for quad in quads),
+                    }
+                )
+        return rows
+
+    def _scorer(self, settings: Settings) -> tuple[str, str]:
+        model = self._inputs.model(settings.scorer or settings.backbone, "scorer" if settings.scorer else "backbone")
+        return digest([METHOD_VERSION, model.identity]), model.source
+
+    def _to_score(self, runs: Iterable[Run], rewrites: bool) -> dict[tuple[str, str], dict[Example, None]]:
+        """By scorer. DLO ranks on the original sentences. ILO also needs each rewrite's own scores."""
+        needs = dict.fromkeys(
+            (self._scorer(settings), self.training(run).key, rewrites and settings.order.startswith("ilo"))
+            for run in runs
+            if (settings := run.cell.settings).order in SCORED_STRATEGIES
+        )
+        examples: dict[tuple[str, str], dict[Example, None]] = {}
+        for scorer, key, all_rows in needs:
+            rows = [row for row in self._store.rows(key) if all_rows or "kind" not in row]
+            examples.setdefault(scorer, {}).update(dict.fromkeys(map(Example.from_json, rows)))
+        return examples
+
+    def _training(
+        self, dataset: str, fraction: float, subset: str, seed: int, augment: str, teacher: str, tau: int
+    ) -> Stored:
+        examples = training_subset(self._inputs.dataset(dataset).train, fraction, seed, subset)
+        about = {"dataset": dataset, "fraction": fraction, "subset": subset, "seed": seed}
+        rewrites = [] if augment == "none" else self._rewrites(examples, augment, teacher, tau, about)
+        return self._stored([*examples, *rewrites])
+
+    def _evaluation(self, dataset: str, limit: int | None, attack: str) -> dict[str, Stored]:
+        data = self._inputs.dataset(dataset)
+        test = evaluation_subset(data.test, limit)
+        splits = {"dev": self._stored(evaluation_subset(data.dev, limit)), "test": self._stored(test)}
+        if attack != "none":
+            about = {"dataset": dataset, "eval_limit": limit}
+            splits["adv"] = self._stored(self._rewrites(test, "attack", attack, None, about))
+        return splits
+
+    def _rewrites(
+        self, examples: list[Example], mode: str, teacher: str, tau: int | None, about: dict[str, Any]
+    ) -> list[Rewrite]:
+        setting, split = ("attack", "test") if mode == "attack" else ("teacher", "training")
+        outcome = rewrite_all(examples, mode, self._inputs.teacher(teacher, setting), tau or 0)
+        if not outcome.accepted:
+            off = "attack: none" if mode == "attack" else "augment: none"
+            with self._inputs.blaming(setting, teacher):
+                raise InputError(
+                    f"{teacher} has no usable {mode} rewrite for any of the {len(examples)} {split} sentences taken "
+                    f"from {about['dataset']}. Use rewrites of those sentences, more sentences, or `{off}`."
+                )
+        self.rewrite_statistics.append(
+            about
+            | {
+                "mode": mode,
+                "teacher": teacher,
+                "tau": tau,
+                "sentences": len(examples),
+                "covered": outcome.covered,
+                "accepted": dict(Counter(rewrite.kind for rewrite in outcome.accepted)),
+                "rejected": dict(outcome.rejected),
+            }
+        )
+        return outcome.accepted
+
+    def _stored(self, sentences: Sequence[Example | Rewrite]) -> Stored:
+        return Stored(self._store.add_rows([sentence.to_json() for sentence in sentences]), len(sentences))

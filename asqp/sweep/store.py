@@ -1,0 +1,153 @@
+"""The store: what sweeps have computed, by content key. docs/workdir.md gives the format."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from asqp.data.quads import Example
+from asqp.digests import digest
+from asqp.errors import InputError
+from asqp.files import publish
+from asqp.targets.orders import OrderScores
+
+FORMAT = 1
+#: The share of training that a finished run has behind it.
+END = 1.0
+
+
+@dataclass
+class Record:
+    """What is known of a run, as far as scheduling needs it."""
+
+    #: Dev F1 by rung.
+    scores: dict[float, float] = field(default_factory=dict)
+    #: Dev F1 at the end, once the run has finished.
+    final: float | None = None
+    error: str | None = None
+
+
+def example_key(example: Example) -> str:
+    return digest(example.to_json())
+
+
+class Store:
+    def __init__(self, workdir: Path) -> None:
+        self.workdir = workdir.expanduser().resolve()
+        self._root = self.workdir / "store"
+        marker = self._root / "format.json"
+        if marker.is_file() and (found := self._read(marker).get("format")) != FORMAT:
+            raise InputError(
+                f"{marker}: the store has format {found}, and this asqp reads {FORMAT}. "
+                "Upgrade asqp, or give another --workdir."
+            )
+
+    def sweep_folder(self, name: str) -> Path:
+        return self.workdir / "sweeps" / name
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Creates the store, and keeps other launchers out of it."""
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self._root / "lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"{self.workdir}: another sweep is running here. Wait for it, or give another --workdir."
+            ) from None
+        except OSError as error:
+            raise InputError(f"{self.workdir}: cannot be written ({error.strerror}). Give another --workdir.") from None
+        with lock:
+            if not (self._root / "format.json").exists():
+                self._write(self._root / "format.json", {"format": FORMAT})
+            for partial in self._root.glob("*/*/.*.partial"):  # left by a killed process
+                partial.unlink()
+            yield
+
+    # Sentences and rewrites
+
+    def add_rows(self, rows: Sequence[Mapping[str, Any]]) -> str:
+        key = digest(rows)
+        if not (path := self._root / "data" / f"{key}.jsonl").exists():
+            publish(path, "".join(json.dumps(row) + "\n" for row in rows))
+        return key
+
+    def rows(self, key: str) -> list[dict[str, Any]]:
+        with (self._root / "data" / f"{key}.jsonl").open() as file:
+            return [json.loads(line) for line in file]
+
+    # Order scores
+
+    def add_order_scores(self, scorer: str, scores: Mapping[str, OrderScores]) -> None:
+        self._write(self._root / "orders" / scorer / f"{digest(sorted(scores))}.json", scores)
+
+    def order_scores(self, scorer: str) -> dict[str, OrderScores]:
+        """By `example_key`."""
+        shards = map(self._read, sorted((self._root / "orders" / scorer).glob("*.json")))
+        return {key: OrderScores(*scores) for shard in shards for key, scores in shard.items()}
+
+    # Checkpoints
+
+    def checkpoint(self, training: str, share: float) -> Path:
+        return self._root / "trainings" / training / f"at-{share}.pt"
+
+    def checkpoints(self, training: str) -> list[float]:
+        paths = (self._root / "trainings" / training).glob("at-*.pt")
+        return sorted(float(path.stem.removeprefix("at-")) for path in paths)
+
+    def drop_checkpoints(self, training: str, below: float) -> None:
+        for share in self.checkpoints(training):
+            if share < below:
+                self.checkpoint(training, share).unlink()
+
+    def keep_weights(self, training: str, sweep: str, keep: bool) -> None:
+        """Final weights stay for as long as any sweep keeps them."""
+        weights = self.checkpoint(training, END)
+        if not weights.exists():
+            return
+        claim = weights.with_name(f"kept-by-{sweep}")
+        if keep:
+            claim.touch()
+            return
+        claim.unlink(missing_ok=True)
+        if not any(weights.parent.glob("kept-by-*")):
+            weights.unlink()
+
+    # Results
+
+    def add_measurement(self, run: str, share: float, measurement: Mapping[str, Any]) -> None:
+        """The one at `END` marks the run as finished, so its predictions must be stored first."""
+        self._write(self._root / "runs" / run / f"at-{share}.json", measurement)
+
+    def measurements(self, run: str) -> dict[float, dict[str, Any]]:
+        paths = (self._root / "runs" / run).glob("at-*.json")
+        return dict(sorted((float(path.stem.removeprefix("at-")), self._read(path)) for path in paths))
+
+    def add_predictions(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        self._write(self._root / "runs" / run / "predictions.json", {"rows": rows})
+
+    def predictions(self, run: str) -> list[dict[str, Any]]:
+        return list(self._read(self._root / "runs" / run / "predictions.json")["rows"])
+
+    def records(self, runs: Iterable[str]) -> dict[str, Record]:
+        return {run: self.record(run) for run in runs}
+
+    def record(self, run: str) -> Record:
+        scores = {share: found["scores"]["dev_f1"] for share, found in self.measurements(run).items()}
+        final = scores.pop(END, None)
+        return Record(scores, final)
+
+    @staticmethod
+    def _write(path: Path, value: object) -> None:
+        publish(path, json.dumps(value))
+
+    @staticmethod
+    def _read(path: Path) -> dict[str, Any]:
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError):
+            raise InputError(f"{path}: the file is damaged. Delete it, and the sweep computes it again.") from None

@@ -1,0 +1,126 @@
+"""Writing W&B runs."""
+
+import json
+import netrc
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import wandb
+
+from asqp.sweep.spec import Wandb
+from asqp.tracking.read import FORMAT, SWEEP_FILE
+
+
+def logged_in() -> bool:
+    """Whether W&B would find a key without asking for one. The key itself is not read out."""
+    if os.environ.get("WANDB_API_KEY"):
+        return True
+    host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    with suppress(OSError, netrc.NetrcParseError):
+        return host in netrc.netrc(os.environ.get("NETRC")).hosts
+    return False
+
+
+def choose_mode(asked: str | None) -> tuple[str, str | None]:
+    """`online` or `offline`, and a note for the user. `disabled` counts as offline: the tables need the logs."""
+    asked = os.environ.get("WANDB_MODE") or asked
+    if asked in (None, "online") and logged_in():
+        return (
+            "online",
+            "W&B: online, since you are logged in. WANDB_MODE=offline keeps the logs on this machine.",
+        )
+    if asked == "online":
+        return "offline", "W&B: offline, since you are not logged in. Run `wandb login` to log online."
+    return "offline", None
+
+
+class Writer:
+    def __init__(self, workdir: Path, options: Wandb, note: Callable[[str], None]) -> None:
+        self._workdir, self._options, self._note = workdir, options, note
+        self._mode, message = choose_mode(options.mode)
+        self._started = False
+        if message:
+            note(message)
+
+    def write_run(
+        self,
+        name: str,
+        group: str,
+        config: Mapping[str, Any],
+        history: Sequence[Mapping[str, float]],
+        summary: Mapping[str, Any],
+        predictions: Sequence[Mapping[str, Any]],
+    ) -> None:
+        with self._run("run", name, group, config, failed=summary["status"] == "failed") as run:
+            run.define_metric("*", step_metric="step")
+            for row in history:
+                run.log(dict(row))
+            if predictions:
+                wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS = 10**9  # or rows are dropped silently
+                table = wandb.Table(list(predictions[0]), [list(row.values()) for row in predictions])
+                run.summary["predictions"] = table
+            run.summary.update(dict(summary))
+
+    def write_sweep(self, config: Mapping[str, Any], summary: Mapping[str, Any], content: Mapping[str, Any]) -> None:
+        with self._run("sweep", f"{config['sweep']}: plan", config["sweep"], config) as run:
+            path = Path(run.dir) / SWEEP_FILE
+            path.write_text(json.dumps(content))
+            run.save(str(path), base_path=run.dir, policy="end")
+            run.summary.update(dict(summary))
+
+    def close(self) -> None:
+        """Ends wandb's service process."""
+        if self._started:
+            wandb.teardown()
+
+    @contextmanager
+    def _run(self, kind: str, name: str, group: str, config: Mapping[str, Any], failed: bool = False) -> Iterator[Any]:
+        """A run that is closed only if all went well, so that a half-written one never counts as whole."""
+        config = {**config, "asqp_log": kind, "asqp_format": FORMAT, "logged_at": time.time()}
+        try:
+            run = self._start(kind, name, group, config)
+        except wandb.Error as error:
+            if self._mode == "offline":
+                raise
+            self._note(f"W&B: going offline ({type(error).__name__}). `wandb sync` uploads the logs later.")
+            self._mode = "offline"
+            run = self._start(kind, name, group, config)
+        yield run
+        run.finish(exit_code=int(failed))
+
+    def _start(self, kind: str, name: str, group: str, config: dict[str, Any]) -> Any:
+        os.environ["WANDB_ERROR_REPORTING"] = "false"
+        # Tables are staged here. By default that is a folder in the user's home, which nothing empties.
+        os.environ["WANDB_DATA_DIR"] = str(self._workdir / "wandb" / "staging")
+        os.environ["WANDB_MODE"] = self._mode
+        self._started = True
+        return wandb.init(
+            project=self._options.project or os.environ.get("WANDB_PROJECT") or "asqp",
+            entity=self._options.entity,
+            dir=self._workdir,
+            id=secrets.token_hex(6),
+            name=name[-128:],
+            group=group[:128],
+            job_type=kind,
+            config=config,
+            mode="online" if self._mode == "online" else "offline",
+            reinit="create_new",
+            settings=wandb.Settings(
+                console="off",
+                silent=True,
+                init_timeout=30,
+                # A run is written once it has ended, so readings of the machine would not be its own.
+                x_disable_stats=True,
+                x_disable_meta=True,
+                x_disable_machine_info=True,
+                x_save_requirements=False,
+                disable_git=True,
+                save_code=False,
+            ),
+        )
