@@ -24,9 +24,7 @@ def score(gold: Path, predicted: Path, as_json: bool) -> None:
         )
     pairs = list(zip(wanted, found, strict=True))
     if differing := [n for n, (one, other) in enumerate(pairs, 1) if tidy(one.text) != tidy(other.text)]:
-        note(
-            f"The files differ in the text of {len(differing)} sentences, first in number {differing[0]}. Check the order."
-        )
+        note(f"The text of {len(differing)} sentences differs, first at number {differing[0]}. Check the order.")
     counts = total(count(one.quads, other.quads) for one, other in pairs)
     scores = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
     lines = [f"{name:9}  {value:6.2f}" for name, value in scores.items()]

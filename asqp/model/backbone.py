@@ -1,9 +1,11 @@
 """A pretrained encoder-decoder, cut into the three steps that training, decoding and order scoring share."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer, DynamicCache, EncoderDecoderCache
 
@@ -112,21 +114,24 @@ def load_backbone(name: str, dropout: float | None = None, device: str | None = 
     place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if place.type == "cuda":
         torch.set_float32_matmul_precision("high")  # TF32
-    try:
-        model, tokenizer = _load(name, dropout, local_files_only=True)
-    except OSError:
-        model, tokenizer = _load(name, dropout, local_files_only=False)
+    model, tokenizer = _load_cached(name, dropout) or _load(name, dropout)
     return (T5Backbone if model.config.model_type == "t5" else Backbone)(model, tokenizer, place)
 
 
-def _load(name: str, dropout: float | None, local_files_only: bool) -> tuple[Any, Any]:
-    config = AutoConfig.from_pretrained(name, local_files_only=local_files_only)
+def _load_cached(name: str, dropout: float | None) -> tuple[Any, Any] | None:
+    """By its name, transformers asks the hub about a cached model even with `local_files_only`."""
+    with suppress(Exception):  # not a hub name, or only partly downloaded: loading by name sees to both
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return _load(str(Path(config).parent), dropout)
+    return None
+
+
+def _load(name: str, dropout: float | None) -> tuple[Any, Any]:
+    config = AutoConfig.from_pretrained(name)
     if dropout is not None:
         setattr(config, "dropout_rate" if hasattr(config, "dropout_rate") else "dropout", dropout)
-    model = AutoModelForSeq2SeqLM.from_pretrained(
-        name, config=config, dtype=torch.float32, local_files_only=local_files_only
-    )
-    tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local_files_only)
+    model = AutoModelForSeq2SeqLM.from_pretrained(name, config=config, dtype=torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(name)
     # Without its files, transformers builds a tokenizer of special tokens alone, and says nothing.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
         raise OSError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")

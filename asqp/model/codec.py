@@ -53,7 +53,8 @@ class Codec:
         silent = (self._tokenizer.eos_token_id, self._tokenizer.pad_token_id, self._tokenizer.bos_token_id)
         pieces: list[str] = []
         for is_marker, run in groupby((i for i in ids if i not in silent), key=self._markers.__contains__):
-            pieces += [self._markers[token] for token in run] if is_marker else [self._decoded(list(run))]
+            tokens = list(run)
+            pieces += [self._markers[token] for token in tokens] if is_marker else [self._decoded(tokens)]
         return tidy(" ".join(pieces))
 
     def quads(self, sentence: str, ids: Sequence[int]) -> list[Quad | None]:

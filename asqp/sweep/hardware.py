@@ -77,7 +77,8 @@ def share_for(spec: Spec, hardware: Hardware, runs: int, parameters: int) -> Sha
         slots = hardware.gpus * math.floor(1 / gpu)
     else:  # weights, gradients and two moments in fp32, and room for torch and activations
         slots = max(1, min(runs, int(0.8 * hardware.memory / (16 * parameters + 1.5e9))))
-    cpu = cpu or max(1, min(4 if gpu else 16, math.ceil(hardware.cpus / slots)))
+    # Round down where GPUs would otherwise stand idle, and up where memory would otherwise run out.
+    cpu = cpu or (max(1, min(4, hardware.cpus // slots)) if gpu else math.ceil(hardware.cpus / slots))
     return Share(cpu, gpu, min(slots, hardware.cpus // cpu) if gpu else hardware.cpus // cpu)
 
 

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+SWEEP ?= sweeps/lowresource.yaml
+BIN := .venv/bin
+
+.PHONY: install sweep test lint
+
+install: .venv/installed
+
+# torch goes first and at its tested version, so that no other package pulls in a different one.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+sweep: install
+	$(BIN)/python launch/sweep.py $(SWEEP) $(ARGS)
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

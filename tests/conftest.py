@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from asqp.data.datasets import load_dataset
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith(("WANDB_", "ASQP_"))]:
+    del os.environ[name]
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "ASQP_OFFLINE": "1"}
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def empty_cache(tmp_path_factory):
+    os.environ["ASQP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def shared(monkeypatch):
+    """The benchmarks and reference values, which are not part of the repository."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the benchmarks and reference values in ../shared")
+    monkeypatch.setenv("ASQP_DATA", str(SHARED / "data"))
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return load_dataset("sample")
+
+
+@pytest.fixture(scope="session")
+def t5_tokenizer():
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained("google-t5/t5-small")
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory, sample):
+    """A two-layer T5 with random weights, and a tokenizer of the sample's words."""
+    import torch
+    from transformers import T5Config, T5ForConditionalGeneration, T5Tokenizer
+
+    words = {word for example in sample.train[:40] for word in example.text.split()}
+    words |= {word for category in sample.categories for word in category.split()}
+    words |= {"great", "ok", "bad", "it", "is", "because", "NULL"}
+    pieces = ["<pad>", "</s>", "<unk>", "▁", *map(chr, range(33, 127)), *(f"▁{word}" for word in sorted(words))]
+    pieces += [f"<extra_id_{n}>" for n in reversed(range(8))]
+    tokenizer = T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=8)
+    torch.manual_seed(0)
+    config = T5Config(
+        vocab_size=len(tokenizer), d_model=48, d_kv=12, d_ff=96, num_layers=2, num_heads=4, decoder_start_token_id=0
+    )
+    folder = tmp_path_factory.mktemp("tiny-t5")
+    T5ForConditionalGeneration(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory, sample):
+    """A dataset whose dev and test sentences are training sentences, so that a tiny model scores on them."""
+    folder = tmp_path_factory.mktemp("tiny-data")
+    short = [example for example in sample.train[:40] if len(example.text.split()) < 12][:12]
+    for split, examples in {"train": short, "dev": short[:8], "test": short[4:]}.items():
+        write_jsonl(folder / f"{split}.jsonl", [example.to_json() for example in examples])
+    return folder
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def asqp(*arguments, script=None, **options):
+    """The command, or one of the scripts, in a process of its own."""
+    start = [str(ROOT / script)] if script else ["-m", "asqp"]
+    command = [sys.executable, *start, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+
+
+@pytest.fixture
+def plan_of(tmp_path):
+    """Plans a sweep from the text of its file. The dataset is `sample` unless the text says otherwise."""
+    from asqp.sweep.plan import make_plan
+    from asqp.sweep.sweep_file import load_sweep
+
+    def plan(text, gpus=0, **options):
+        text = text if "name:" in text else f"{text}\nname: test"
+        text = text if "base:" in text else f"{text}\nbase: {{dataset: sample}}"
+        (tmp_path / "sweep.yaml").write_text(text)
+        return make_plan(load_sweep(tmp_path / "sweep.yaml", gpus, **options))
+
+    return plan
