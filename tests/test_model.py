@@ -103,7 +103,7 @@ def test_only_what_is_asked_for_is_trained(build):
 
 @pytest.mark.parametrize("recipe", ["paper", "fast"])
 def test_a_tiny_model_learns_its_sentences(build, data, recipe):
-    trainer, codec = build(recipe=recipe, order="at-ot-ac-sp", epochs=90, dropout=0.0, freeze_embeddings=False)
+    trainer, codec = build(recipe=recipe, order=ORDERS[0], epochs=150, lr=5e-3, dropout=0.0, freeze_embeddings=False)
     trainer.train()
     predictions = evaluate(trainer.backbone, codec, data.train, 1, ORDERS[0])
     assert total(prediction.counts for prediction in predictions).f1 > 90
@@ -140,7 +140,8 @@ def test_a_backbone_with_no_special_path_learns_too(build, data, tiny_t5):
     }
     ids = {"pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 1}
     torch.manual_seed(0)
-    model = BartForConditionalGeneration(BartConfig(len(tokenizer), d_model=48, dropout=0.0, **sizes, **ids))
+    config = BartConfig(vocab_size=len(tokenizer), d_model=48, dropout=0.0, **sizes, **ids)
+    model = BartForConditionalGeneration(config)
     backbone = Backbone(model, tokenizer, torch.device("cpu"))
     trainer, codec = build(backbone, recipe="fast", order="at-ot-ac-sp", epochs=120, freeze_embeddings=False, lr=5e-3)
     trainer.train()

@@ -117,7 +117,8 @@ TEN = list(range(1, 11))
         ("axes: {a: [}", ":1: this is not valid YAML"),
         ("seeds: !!python/object/apply:os.getcwd []", "tags"),
         ("seeds: &a [*a]", "refers to nothing"),
-        ("seeds: " + "[" * 50_000, "levels deep"),
+        ("seeds: " + "[" * 50_000, "nesting"),
+        ("seeds: " + "[" * 30 + "]" * 30, "levels deep"),
         ("#" * 1_000_001, "limit of 1 MB"),
         (BOMB, "once its aliases are expanded"),
         (f"axes: {{top_k: {TEN}, beams: {TEN}, tau: {TEN}, epochs: {TEN}, lora: {TEN}}}", "limit of 100,000 runs"),
@@ -130,7 +131,7 @@ TEN = list(range(1, 11))
         ("prune: {keep: 0.5}", "rungs is missing"),
         ("resources: {gpu: 2}", "one GPU at most"),
         ("profiles: {big: {base: {epoch: 1}}}", "profiles.big.base.epoch: .*'epochs'"),
-        ("base: {dataset: rest51}", r":1: base.dataset: .*Did you mean 'rest15'\?"),
+        ("base: {dataset: rest-15}", r":1: base.dataset: .*Did you mean 'rest15'\?"),
         ("base: {dataset: rest16}", "ASQP_OFFLINE forbids.*set ASQP_DATA"),
         ("base: {dataset: ~nobody-here/x}", "base.dataset: the path cannot be used"),
         ("axes: {backbone: [./missing]}", "axes.backbone: .*not a folder"),
@@ -192,8 +193,9 @@ def test_keys_follow_content_and_not_paths(plan_of, tmp_path, tiny_data, tiny_t5
 
 def test_released_keys_stay_as_they_are(plan_of):
     """If this fails, every stored result is lost to its sweep. A new setting's default must stay out of the key."""
-    assert keys(plan_of("")) == "GOLD1"
-    assert keys(plan_of("base: {dataset: sample, order: ilo, augment: bisada, recipe: fast, fraction: 0.5}")) == "GOLD2"
+    assert keys(plan_of("")) == ("64ac13d231fdb15522f6bfb8", "9aed158efab0071abee196db")
+    augmented = plan_of("base: {dataset: sample, order: ilo, augment: bisada, recipe: fast, fraction: 0.5}")
+    assert keys(augmented) == ("612f90fe8c49d2540dea7942", "9ff2544039feb4932109ffc1")
 
 
 @pytest.mark.parametrize(

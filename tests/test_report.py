@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
     writer = Writer(folder, Wandb(), print)
     cells = [
         {
-            "settings": Settings(**values, eval_limit=80).effective(),
+            "settings": Settings(order=values["order"], eval_limit=80).effective() | values,
             "baseline": index == 0,
             "runs": [{"seed": seed, "key": f"{index}-{seed}", "status": "pending"} for seed in (0, 1)],
             "decisions": [],
@@ -104,7 +104,7 @@ def test_users_text_stays_text(folder):
 def test_a_wrong_source_or_name_is_bad_input(folder, tmp_path):
     with pytest.raises(InputError, match="no W&B log of a sweep"):
         load_results(tmp_path)
-    with pytest.raises(InputError, match="no sweep 't' is logged. Use s"):
+    with pytest.raises(InputError, match=r"no sweep 't' is logged\. Use s"):
         load_results(folder, "t")
 
 

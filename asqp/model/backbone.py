@@ -60,7 +60,7 @@ class Backbone:
             encoder_outputs=(memory.states,),
             attention_mask=memory.mask,
             decoder_input_ids=ids,
-            past_key_values=cache,
+            cache=cache,
             use_cache=cache is not None,
         ).logits
 
