@@ -50,6 +50,11 @@ def holds(text: str, term: str) -> bool:
             [("tea", "hot"), ("buns", "soft")],
             "The tea was hot . The buns were soft .",
         ),
+        (
+            "Service was slow and food was cold .",
+            [("Service", "slow"), ("food", "cold")],
+            "The service was slow . The food was cold .",
+        ),
     ],
 )
 def test_normalize_writes_plain_clauses(text, pairs, expected):

@@ -97,7 +97,8 @@ class Sentence:
         is_common = lexicon.is_known(word) or (
             start not in self.aspects and (start in self.opinions or word.endswith(("ly", "ed", "ing")))
         )
-        if start != self.start or word == "i" or is_name or not is_common or text[1:2].isupper():
+        opens = start == self.start or self.word(start - 1) in (".", "!", "?")
+        if not opens or word == "i" or is_name or not is_common or text[1:2].isupper():
             return text
         return text[:1].lower() + text[1:]
 
