@@ -101,6 +101,18 @@ def test_only_what_is_asked_for_is_trained(build):
     assert adapters and all("lora_" in name and "lm_head" not in name for name in adapters)
 
 
+def test_fast_markers_start_near_their_words_and_paper_changes_no_embedding(build, tiny_t5):
+    before = load_backbone(str(tiny_t5), device="cpu").model.shared.weight
+    assert torch.equal(build()[0].backbone.model.shared.weight, before)
+    trainer, codec = build(recipe="fast")
+    after = trainer.backbone.model.shared.weight
+    assert (after != before).any(1).nonzero().flatten().tolist() == sorted(codec.meanings) and len(codec.meanings) == 4
+    for marker, words in codec.meanings.items():
+        likeness = torch.cosine_similarity(after[marker], before[words])
+        assert likeness.min() > 0 and likeness.max() < 0.9
+        torch.testing.assert_close(after[marker].norm(), before[words[0]].norm())
+
+
 @pytest.mark.parametrize("recipe", ["paper", "fast"])
 def test_a_tiny_model_learns_its_sentences(build, data, recipe):
     trainer, codec = build(recipe=recipe, order=ORDERS[0], epochs=150, lr=5e-3, dropout=0.0, freeze_embeddings=False)

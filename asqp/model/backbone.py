@@ -78,6 +78,13 @@ class Backbone:
     def new_cache() -> EncoderDecoderCache:
         return EncoderDecoderCache(DynamicCache(), DynamicCache())
 
+    @torch.no_grad()
+    def define_token(self, token: int, like: list[int]) -> None:
+        """Point a token's embedding and output row midway between those of others, at the length of the first."""
+        for weight in {self.model.get_input_embeddings().weight, self.model.get_output_embeddings().weight}:
+            direction = torch.nn.functional.normalize(weight[like], dim=1).mean(0)
+            weight[token] = direction * weight[like[0]].norm() / direction.norm()
+
     def add_lora(self, rank: int) -> None:
         """Freeze the model and add adapters to its linear layers, all but the output layer."""
         from peft import LoraConfig, inject_adapter_in_model  # slow to import

@@ -11,6 +11,9 @@ from asqp.targets.align import Aligner, squeezed
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import Template
 
+# What a one-token marker starts as. It takes two words: a copy of one would tie with that word in the softmax.
+_MEANINGS = {"[AT]": "aspect target", "[AC]": "category topic", "[OT]": "opinion comment", "[SP]": "sentiment rating"}
+
 
 class Codec:
     def __init__(self, tokenizer: Any, template: Template, categories: Sequence[str], fast: bool) -> None:
@@ -22,11 +25,13 @@ class Codec:
         # Byte-level tokenizers have other tokens for a word after a space.
         self._spaced = ("{}",) if self._tokens("a") == self._tokens(" a") else ("{}", " {}")
 
-        # T5's sentinels serve as one-token markers: they are pretrained, so no embedding has to be added.
+        # T5's sentinels serve as one-token markers, so that no embedding has to be added.
         spare = [tokenizer.convert_tokens_to_ids(f"<extra_id_{n}>") for n in range(len(template.markers))]
         usable = fast and not {None, tokenizer.unk_token_id}.intersection(spare)
         self._marker_ids = dict(zip(template.markers, spare, strict=True)) if usable else {}
         self._markers = {token: marker for marker, token in self._marker_ids.items()}
+        #: For `Backbone.define_token`: the tokens whose meaning each marker's token takes.
+        self.meanings = {token: self._tokens(_MEANINGS[m]) for token, m in self._markers.items() if m in _MEANINGS}
 
         self._categories = {squeezed(self._round_trip(category)): category for category in categories}
         bare = [Quad(None, category, None, polarity) for category in categories for polarity in POLARITIES]

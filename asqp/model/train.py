@@ -87,6 +87,8 @@ class Trainer:
         self.steps = total_steps(settings, len(examples))
         self.progress = Progress()
         self._items = make_items(codec, examples, orders)
+        for token, meaning in codec.meanings.items():
+            backbone.define_token(token, meaning)
         self._seed_torch("adapters")
         if settings.lora:
             backbone.add_lora(settings.lora)
