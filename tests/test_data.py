@@ -187,3 +187,9 @@ def test_subsets_are_nested_and_follow_the_seed(sample):
     assert len(training_subset(sample.test, 0.29, 5)) == 29
     assert evaluation_subset(sample.dev, None) == evaluation_subset(sample.dev, 1000) == sample.dev
     assert len(evaluation_subset(sample.dev, 10)) == 10 and evaluation_subset(sample.dev, 10) != sample.dev[:10]
+
+
+def test_accents_read_alike_in_either_unicode_form(tmp_path):
+    quad = {"aspect": "cre\u0300me", "category": "food", "opinion": None, "polarity": "neutral"}
+    path = write_jsonl(tmp_path / "a.jsonl", [{"text": "Some cre\u0300me .", "quads": [quad]}])
+    assert read_examples(path) == [Example("Some cr\u00e8me .", (Quad("cr\u00e8me", "food", None, "neutral"),))]

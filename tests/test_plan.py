@@ -238,3 +238,7 @@ def test_a_dry_run_writes_nothing_and_imports_neither_torch_nor_ray(tmp_path, ti
     assert not list(tmp_path.iterdir())
     imported = {line.rpartition("|")[2].strip() for line in (done.stderr + asqp("--help").stderr).splitlines()}
     assert "click" in imported and not {"torch", "ray", "transformers"} & imported
+
+
+def test_a_name_may_have_accents_in_either_unicode_form(plan_of):
+    assert plan_of("name: cafe\u0301").spec.name == "caf\u00e9"

@@ -93,3 +93,11 @@ def test_the_rewrite_commands_output_serves_as_a_teacher(tmp_path, tiny_data):
     (tmp_path / "r.jsonl").write_text(first.stdout)
     second = asqp("rewrite", tiny_data / "train.jsonl", "--mode", "bisada", "--teacher", f"file:{tmp_path}/r.jsonl")
     assert (second.stdout, second.stderr) == (first.stdout, first.stderr)
+
+
+def test_recorded_rewrites_match_whatever_the_unicode_form_of_their_accents(tmp_path):
+    row = {"source": "Thin cre\u0300me .", "kind": "normalize", "text": "The cre\u0300me is thin ."}
+    teacher = load_teacher(f"file:{write_jsonl(tmp_path / 'r.jsonl', [row])}")
+    source = Example("Thin cr\u00e8me .", (Quad("cr\u00e8me", "food", None, "negative"),))
+    (rewrite,) = rewrite_all([source], "normal", teacher).accepted
+    assert rewrite.example == Example("The cr\u00e8me is thin .", source.quads)

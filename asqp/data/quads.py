@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 POLARITIES = ("positive", "neutral", "negative")
 
@@ -42,5 +43,5 @@ class Example:
 
 
 def tidy(text: str) -> str:
-    """Drop outer whitespace and make each inner run of it one space."""
-    return " ".join(text.split())
+    """Drop outer whitespace, make each inner run of it one space, and join letters with their accents."""
+    return " ".join(normalize("NFC", text).split())

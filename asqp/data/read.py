@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from asqp.data.quads import POLARITIES, Example, Quad
 from asqp.errors import InputError, quoted
@@ -33,7 +34,7 @@ def read_examples(path: Path, *, predictions: bool = False) -> list[Example]:
     for place, line in lines:
         example = parse(line, place)
         _check(example, place, predictions)
-        examples.append(example)
+        examples.append(Example(normalize("NFC", example.text), example.quads))
     return examples
 
 

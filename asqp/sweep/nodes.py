@@ -77,7 +77,9 @@ def parse_yaml(text: str, origin: str, lines: bool = True) -> Node:
         mark = getattr(error, "problem_mark", None)
         place = f"{origin}:{mark.line + 1}" if mark and lines else origin
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        raise InputError(f"{place}: this is not valid YAML ({problem}). Check indents, brackets and quotes.") from None
+        raise InputError(
+            f"{place}: this is not valid YAML ({problem}). Check brackets and quotes, and indent with plain spaces."
+        ) from None
 
 
 class _Builder:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 from asqp.data.datasets import BUILT_IN
 from asqp.settings import DEFAULTS, checked_setting
@@ -110,9 +111,10 @@ class SpecReader:
     baseline = _selector
 
     def name(self, node: Node) -> str:
-        if not isinstance(node.value, str) or not re.fullmatch(r"\w([\w .+-]{0,58}\w)?", node.value):
+        name = normalize("NFC", node.value) if isinstance(node.value, str) else ""
+        if not re.fullmatch(r"\w([\w .+-]{0,58}\w)?", name):
             raise node.wrong("a name, not a path: up to 60 letters, digits, spaces and ._+- (quote a bare number)")
-        return node.value
+        return name
 
     def base(self, node: Node) -> dict[str, Any]:
         return {name: self._setting(name, value) for name, value in node.mapping("{epochs: 5}").items()}
