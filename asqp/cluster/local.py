@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
+import signal
 import site
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -71,6 +73,9 @@ def local_ray(hardware: Hardware, logs: Path) -> Iterator[Path]:
                     runtime_env={"env_vars": {"HOME": home}},
                     _temp_dir=name,
                 )
+            if threading.current_thread() is threading.main_thread():
+                # Ray's handler ends the process without a word. A batch system's stop is an interruption like Ctrl-C.
+                signal.signal(signal.SIGTERM, signal.default_int_handler)
             yield scratch
         finally:
             ray.shutdown()
