@@ -12,6 +12,7 @@ import pytest
 from conftest import ROOT, asqp, write_jsonl
 
 from asqp.data.datasets import load_dataset
+from asqp.sweep.progress import Pace
 from asqp.sweep.store import Store
 from asqp.tracking.read import read_logs
 
@@ -163,6 +164,22 @@ def test_no_rewrite_of_a_sentence_outside_the_subset_is_trained_on(plan_of, tmp_
     rows = store.rows(Preparation(plan, store).training(plan.runs[0]).key)
     assert len(rows) > 24 and not any("kind" in row for row in rows[:24])
     assert {row["source"] for row in rows[24:]} <= {row["text"] for row in rows[:24]}
+
+
+@pytest.mark.parametrize(("slots", "sizes"), [(1, [30, 30]), (4, [15] * 4), (100, [1] * 60)])
+def test_order_scoring_is_dealt_evenly_to_all_workers(plan_of, tmp_path, slots, sizes):
+    from asqp.sweep.prepare import Preparation
+
+    plan = plan_of("base: {dataset: sample, fraction: 0.25, order: dlo}\nseeds: [1]")
+    scorings = Preparation(plan, Store(tmp_path)).scorings(plan.runs, slots)
+    assert [len(scoring.rows) for scoring in scorings] == sizes
+    assert len({row["text"] for scoring in scorings for row in scoring.rows}) == 60
+
+
+def test_the_time_left_leaves_out_the_workers_start():
+    pace = Pace()
+    steps = [(0, 0, 100), (500, 1, 99), (505, 9, 91), (540, 21, 79)]
+    assert [pace.seconds_left(*step) for step in steps] == [None, None, None, 158]
 
 
 def test_bad_input_ends_with_status_2_before_anything_trains(swept, tmp_path, tiny_t5):

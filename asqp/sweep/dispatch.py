@@ -9,7 +9,7 @@ from asqp.sweep.job import Job
 from asqp.sweep.logbook import Logbook
 from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
-from asqp.sweep.progress import Display
+from asqp.sweep.progress import Display, Pace
 from asqp.sweep.retention import Retention
 from asqp.sweep.schedule import Schedule, Segment
 from asqp.sweep.store import END, Store
@@ -34,7 +34,7 @@ class Dispatcher:
         self._segments: dict[str, Segment] = {}
         #: The share of training reached by each job that has started.
         self._running: dict[str, float] = {}
-        self._began: float | None = None
+        self._pace = Pace()
         self._work_done = 0.0
         self._shown = 0.0
         self._settle(schedule.plan.runs)
@@ -50,7 +50,6 @@ class Dispatcher:
         return self._preparation.job(segment)
 
     def progressed(self, training_key: str, share: float | None) -> None:
-        self._began = self._began or time.monotonic()
         self._running[training_key] = share or self._reached(self._segments[training_key].runs[0])
         if share is None or time.monotonic() - self._shown > 1:
             self._show()
@@ -90,8 +89,7 @@ class Dispatcher:
             start, reach = self._reached(run), schedule.verdicts[run.cell].reach
             under_way += self._training_work(run) * max(0.0, self._running.get(run.training_key, 0) - start)
             left += self._work(run, start, reach) + schedule.prune.keep * self._work(run, reach, END)
-        done = self._work_done + under_way
-        return (left - under_way) * (time.monotonic() - self._began) / done if self._began and done else None
+        return self._pace.seconds_left(time.monotonic(), self._work_done + under_way, left - under_way)
 
     def _reached(self, run: Run) -> float:
         return max(self._schedule.records[run.key].scores, default=0.0)

@@ -41,7 +41,7 @@ def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True)
                 if share:
                     logbook.log_sweep()
                     place = Workplace(workdir=store.workdir, logs=logs, threads=share.cpu, gpu=bool(share.gpu))
-                    _train(preparation.scorings(pending), dispatcher, place, share, hardware, display)
+                    _train(preparation.scorings(pending, share.slots), dispatcher, place, share, hardware, display)
             finally:
                 logbook.log_sweep()
         return schedule.tally()

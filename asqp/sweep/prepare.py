@@ -1,5 +1,6 @@
 """What is made once, before any run: subsets and rewrites, and the list of sentences whose orders need scores."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -76,14 +77,14 @@ class Preparation:
             stop=segment.stop,
         )
 
-    def scorings(self, runs: Iterable[Run]) -> list[Scoring]:
-        """The order scores that these runs need and the store lacks, in pieces that can run side by side."""
+    def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[Scoring]:
+        """The order scores that these runs need and the store lacks, in even pieces for `slots` workers."""
         scorings = []
         for (key, source), examples in self._to_score(runs, rewrites=True).items():
             known = self._store.order_scores(key)
             rows = [example.to_json() for example in examples if example_key(example) not in known]
-            for first in range(0, len(rows), _SENTENCES_PER_SCORING):
-                scorings.append(Scoring(key=key, scorer=source, rows=rows[first : first + _SENTENCES_PER_SCORING]))
+            pieces = min(len(rows), slots * math.ceil(len(rows) / (slots * _SENTENCES_PER_SCORING)))
+            scorings += [Scoring(key=key, scorer=source, rows=rows[first::pieces]) for first in range(pieces)]
         return scorings
 
     def entropies(self) -> list[dict[str, Any]]:
