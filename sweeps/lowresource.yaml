@@ -19,19 +19,19 @@ profiles:
     base:
       backbone: google-t5/t5-small
       recipe: fast
-      epochs: 4
+      epochs: 3
       batch_size: 3
       lr: 1e-3
       dropout: 0
       beams: 1
       eval_limit: 80
     axes:
-      order: [paraphrase, dlo, ilo]
-      top_k: [1, 3]
+      order: [paraphrase, dlo]
+      top_k: [1, 2]
       fraction: [0.04, 0.08]
       augment: [none, bisada]
     overrides:
-      - {when: {top_k: 3}, set: {batch_size: 9}}  # three sentences per update in every cell
+      - {when: {top_k: 2}, set: {batch_size: 6}}  # three sentences per update in every cell
     seeds: [5, 10]
-    prune: {rungs: [0.5], keep: 0.4}
+    prune: {rungs: [0.5], keep: 0.3}
     fallback_dataset: sample

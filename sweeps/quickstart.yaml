@@ -2,15 +2,15 @@
 name: quickstart
 base:
   dataset: sample
-  fraction: 0.3
+  fraction: 0.125
   backbone: google-t5/t5-small
   recipe: fast
-  epochs: 4
-  batch_size: 4
+  epochs: 3
+  batch_size: 2
   lr: 1e-3
   dropout: 0
   top_k: 1
-  eval_limit: 50
+  eval_limit: 24
 axes:
   order: [paraphrase, dlo]
   augment: [none, hard]
