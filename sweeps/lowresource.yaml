@@ -33,5 +33,8 @@ profiles:
     overrides:
       - {when: {top_k: 2}, set: {batch_size: 6}}  # three sentences per update in every cell
     seeds: [5, 10]
-    prune: {rungs: [0.5], keep: 0.3}
+    prune:
+      rungs: [0.5]
+      keep: 0.3
+      never: [{top_k: 2, fraction: 0.08, augment: none}]  # markers are slow starters, and the table should show DLO
     fallback_dataset: sample
