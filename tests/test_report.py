@@ -1,5 +1,8 @@
 import csv
 import io
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +12,7 @@ from asqp.report.formats import as_csv, as_latex, as_markdown, as_text
 from asqp.report.tables import f1_table, robustness_table
 from asqp.settings import Settings
 from asqp.sweep.spec import Wandb
+from asqp.sweep.store import Store
 from asqp.tracking.read import read_logs
 from asqp.tracking.write import Writer, choose_mode
 
@@ -117,3 +121,21 @@ def test_wandb_is_online_only_for_a_user_who_has_logged_in(tmp_path, monkeypatch
     assert choose_mode(None)[0] == "online" and choose_mode("offline")[0] == "offline"
     monkeypatch.setenv("WANDB_MODE", "disabled")
     assert choose_mode("online")[0] == "offline"
+
+
+def test_the_command_wandb_offline_is_heeded(tmp_path, monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setenv("WANDB_API_KEY", "made-up")
+    monkeypatch.setenv("WANDB_CONFIG_DIR", str(tmp_path / "config"))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.chdir(tmp_path)
+    assert choose_mode(None)[0] == "online"
+    subprocess.run([sys.executable, "-m", "wandb", "offline"], check=True, capture_output=True)
+    assert choose_mode(None) == ("offline", None)
+
+
+def test_a_work_directory_inside_another_is_not_part_of_it(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "inner", symlinks=True)
+    assert load_results(tmp_path).sweep["name"] == "s"
+    with Store(tmp_path).locked(), pytest.raises(InputError, match="no W&B log"):
+        load_results(tmp_path)

@@ -141,3 +141,13 @@ def test_no_prune_finishes_what_was_pruned_and_new_rungs_train_nothing(plan_of):
 def test_cells_that_differ_in_evaluation_share_a_job(plan_of):
     _, segments = play(plan_of("axes: {beams: [1, 2, 3]}\nseeds: [1]"), by_lora, slots=3)
     assert [len(segment.runs) for segment in segments] == [3]
+
+
+def test_a_setting_without_effect_does_not_count_as_its_default_in_a_stratum(plan_of):
+    plan = plan_of("axes: {order: [paraphrase, gas, dlo], top_k: [1, 3]}\nprune: {rungs: [0.5], within: [top_k]}")
+    schedule, _ = play(plan, by_lora)
+    assert [[cell.settings.order for cell in group] for group in schedule.brackets] == [
+        ["paraphrase", "gas"],
+        ["dlo"],
+        ["dlo"],
+    ]

@@ -186,13 +186,18 @@ def test_bad_input_ends_with_status_2_before_anything_trains(swept, tmp_path, ti
     decoder = shutil.copytree(tiny_t5, tmp_path / "decoder")
     (decoder / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
     rewrites = write_jsonl(tmp_path / "r.jsonl", [{"source": "a", "kind": "harden", "text": "b"}])
+    (snapshot := tmp_path / "hub/models--only--config/snapshots/abc").mkdir(parents=True)
+    shutil.copy(tiny_t5 / "config.json", snapshot)
+    (refs := snapshot.parent.with_name("refs")).mkdir()
+    (refs / "main").write_text("abc")
     for change, message in {
+        "backbone=only/config": "hub cannot be reached",
         "resources.cpu=100000": "asks for 100000 CPUs",
         f"backbone={decoder}": "not an encoder-decoder",
         "backbone=nobody/nothing": "hub cannot be reached",
         f"teacher=file:{rewrites}": "no usable hard rewrite",
     }.items():
-        environment = os.environ | {"HF_HUB_OFFLINE": "1"}
+        environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
         done = asqp("sweep", swept.file, "--workdir", tmp_path / "runs", "--set", change, env=environment)
         assert (done.returncode, done.stdout) == (2, "")
         assert message in done.stderr and "Traceback" not in done.stderr

@@ -1,8 +1,9 @@
-"""Running jobs as Ray Tune trials, and order scoring as Ray tasks. Import this only once Ray is set up."""
+"""Running jobs as Ray Tune trials, and order scoring on Ray actors. Import this only once Ray is set up."""
 
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -45,23 +46,30 @@ def _attempt(work: Callable[[], None], log: Path) -> str | None:
     return None
 
 
-def _score(scoring: Scoring, place: Workplace) -> str | None:
-    def work() -> None:
-        from asqp.sweep.worker import run_scoring  # the launcher itself never imports torch
+class _Scorer:
+    """An actor and no task: it imports torch once, and its end frees its GPU's memory for the trials."""
 
-        run_scoring(scoring, place)
+    def score(self, scoring: Scoring, place: Workplace) -> str | None:
+        def work() -> None:
+            from asqp.sweep.worker import run_scoring  # the launcher itself never imports torch
 
-    return _attempt(work, place.logs / "orders.log")
+            run_scoring(scoring, place)
+
+        return _attempt(work, place.logs / "orders.log")
 
 
 def score_all(scorings: Sequence[Scoring], place: Workplace, share: Share) -> Iterator[tuple[Scoring, str | None]]:
     """Each scoring with its error, if any."""
-    task = ray.remote(num_cpus=share.cpu, num_gpus=share.gpu, max_calls=0)(_score)
-    for scoring, result in zip(scorings, [task.remote(scoring, place) for scoring in scorings], strict=True):
+    actor: Any = ray.remote(num_cpus=share.cpu, num_gpus=share.gpu)(_Scorer)
+    scorers = [actor.remote() for _ in range(min(share.slots, len(scorings)))]
+    results = [scorer.score.remote(scoring, place) for scoring, scorer in zip(scorings, cycle(scorers))]
+    for scoring, result in zip(scorings, results, strict=True):
         try:
             yield scoring, ray.get(result)
         except ray.exceptions.RayError:
             yield scoring, _DIED
+    for scorer in scorers:
+        ray.kill(scorer)
 
 
 def _trial(config: dict[str, str]) -> None:

@@ -88,7 +88,9 @@ def _hub_config(name: str) -> Path:
     import huggingface_hub as hub  # a third of a second, which a finished sweep need not spend
 
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(name, "config.json"), str):
+        cached = hub.try_to_load_from_cache(name, "config.json")
+        # An earlier check leaves the configuration in the cache without the weights.
+        if isinstance(cached, str) and any(path.suffix in _WEIGHTS for path in Path(cached).parent.iterdir()):
             return Path(cached)
         # One request that gives up early. The download itself retries for a long time.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=5)

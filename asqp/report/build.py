@@ -15,7 +15,8 @@ TABLES: dict[str, Callable[[Results], Table]] = {"f1": f1_table, "robustness": r
 
 def load_results(source: Path, sweep: str | None = None, note: Callable[[str], None] = lambda _: None) -> Results:
     """The named sweep, or the latest, from a folder that holds W&B runs."""
-    logs, torn = read_logs(source)
+    # A work directory may hold others, whose sweeps are not its own.
+    logs, torn = read_logs(source / "wandb" if (source / "store" / "format.json").is_file() else source)
     for path in torn:
         note(f"{path} is torn or unfinished, and is not counted.")
     if not (names := sweep_names(logs)):

@@ -43,4 +43,6 @@ class Job(BaseModel, frozen=True):
     #: By the key of each run that shares the training.
     evaluations: dict[str, Evaluation]
     rungs: list[float]
+    #: Whether pruning decides on the scores at the rungs.
+    ranked: bool
     stop: float

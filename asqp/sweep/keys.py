@@ -12,7 +12,10 @@ METHOD_VERSION = 1
 
 
 def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list[tuple[str, str]]:
-    """The training key and the run's key for each seed."""
+    """The training key and the run's key for each seed.
+
+    A run's key is `DEV-REST`. Runs with one `DEV` have the same dev scores, and share them in the store.
+    """
     effective = settings.effective()
     values: dict[str, Any] = {name: value for name, value in effective.items() if value != DEFAULTS[name]}
 
@@ -26,5 +29,6 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
             values[name] = [inputs.teacher(effective[name], name).identity, gate.VERSION]
 
     evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
+    rest = digest([evaluation.pop("attack"), splits["test"]])[:12]
     trainings = [digest([METHOD_VERSION, values, seed]) for seed in seeds]
-    return [(key, digest([key, evaluation, splits["dev"], splits["test"]])) for key in trainings]
+    return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]

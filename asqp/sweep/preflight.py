@@ -48,4 +48,5 @@ def disk_needed(schedule: Schedule, store: Store, sizes: dict[str, int], slots: 
         "all": sum(weights.values()),
         "best": sum(max(map(weights.__getitem__, stratum)) for stratum in strata(weights, spec.prune.within)),
     }
-    return paused + kept[spec.keep_weights] + largest * min(slots, len(weights))
+    running = largest * (1 + 3 * len(spec.prune.rungs)) * min(slots, len(weights))
+    return paused + kept[spec.keep_weights] + running

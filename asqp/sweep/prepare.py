@@ -74,6 +74,7 @@ class Preparation:
             train=self.training(first).key,
             evaluations=evaluations,
             rungs=list(self._plan.spec.prune.rungs),
+            ranked=segment.ranked,
             stop=segment.stop,
         )
 
@@ -170,10 +171,11 @@ class Preparation:
         outcome = rewrite_all(examples, mode, self._inputs.teacher(teacher, setting), tau or 0)
         if not outcome.accepted:
             off = "attack: none" if mode == "attack" else "augment: none"
+            seed = f" with seed {about['seed']}" if "seed" in about else ""
             with self._inputs.blaming(setting, teacher):
                 raise InputError(
                     f"{teacher} has no usable {mode} rewrite for any of the {len(examples)} {split} sentences taken "
-                    f"from {about['dataset']}. Use rewrites of those sentences, more sentences, or `{off}`."
+                    f"from {about['dataset']}{seed}. Use rewrites of those sentences, more sentences, or `{off}`."
                 )
         self.rewrite_statistics.append(
             about

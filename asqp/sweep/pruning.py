@@ -61,7 +61,7 @@ def strata(cells: Iterable[Cell], within: Iterable[str]) -> list[list[Cell]]:
     groups = defaultdict(list)
     names = tuple(within)
     for cell in cells:
-        groups[tuple(getattr(cell.settings, name) for name in names)].append(cell)
+        groups[tuple(map(cell.settings.effective().get, names))].append(cell)
     return list(groups.values())
 
 

@@ -11,6 +11,7 @@ class Retention:
     def __init__(self, schedule: Schedule, store: Store) -> None:
         self._schedule, self._store = schedule, store
         self._applied: dict[str, object] = {}
+        self._earlier = {run for run in schedule.plan.runs if schedule.status(run) == "finished"}
 
     def review(self, runs: Iterable[Run]) -> None:
         schedule, spec = self._schedule, self._schedule.plan.spec
@@ -22,9 +23,17 @@ class Retention:
             keep = (
                 bool(unfinished)
                 or spec.keep_weights == "all"
-                or (spec.keep_weights == "best" and any(schedule.may_be_best(run.cell) for run in sharing))
+                or (spec.keep_weights == "best" and not all(map(self._replaced, sharing)))
             )
             if self._applied.get(training) != (state := (needed, keep, len(unfinished))):
                 self._applied[training] = state
-                self._store.drop_checkpoints(training, below=needed)
+                usable = [share for share in self._store.checkpoints(training) if share <= needed]
+                self._store.drop_checkpoints(training, below=max(usable, default=0.0) if unfinished else END)
                 self._store.keep_weights(training, spec.name, keep)
+
+    def _replaced(self, run: Run) -> bool:
+        """An earlier launch's weights give way only to weights that exist: under fewer seeds, another cell may lead."""
+        if (leader := self._schedule.beaten_by(run.cell)) is None:
+            return False
+        theirs = (self._store.checkpoint(other.training_key, END) for other in self._schedule.plan.runs_of[leader])
+        return run not in self._earlier or any(path.exists() for path in theirs)

@@ -18,6 +18,8 @@ class Segment:
 
     runs: list[Run]
     stop: float
+    #: Whether pruning decides on the scores at the rungs.
+    ranked: bool = True
 
     @property
     def training_key(self) -> str:
@@ -72,7 +74,7 @@ class Schedule:
             if first.training_key not in self.busy and self._ready(first):
                 self.busy.add(first.training_key)
                 runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
-                return Segment(runs, min(self.verdicts[run.cell].reach for run in runs))
+                return Segment(runs, min(self.verdicts[run.cell].reach for run in runs), bool(self.prune.rungs))
         return None
 
     def complete(self, segment: Segment, records: Mapping[str, Record]) -> list[Run]:
@@ -91,9 +93,10 @@ class Schedule:
         scores = {cell: score for cell in cells if (score := self.final_score(cell)) is not None}
         return max(scores, key=scores.__getitem__, default=None)
 
-    def may_be_best(self, cell: Cell) -> bool:
-        """Whether the cell leads its stratum, or is not yet through."""
-        return self.final_score(cell) is None or self.best(self._stratum_of[cell]) is cell
+    def beaten_by(self, cell: Cell) -> Cell | None:
+        """The leader of the cell's stratum, unless that is the cell itself or the cell is not yet through."""
+        leader = None if self.final_score(cell) is None else self.best(self._stratum_of[cell])
+        return None if leader is cell else leader
 
     def _ready(self, run: Run) -> bool:
         reach = self.verdicts[run.cell].reach

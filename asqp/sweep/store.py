@@ -121,10 +121,11 @@ class Store:
 
     def add_measurement(self, run: str, share: float, measurement: Mapping[str, Any]) -> None:
         """The one at `END` marks the run as finished, so its predictions must be stored first."""
-        self._write(self._root / "runs" / run / f"at-{share}.json", measurement)
+        folder = self._root / "runs" / run if share == END else self._rungs(run)
+        self._write(folder / f"at-{share}.json", measurement)
 
     def measurements(self, run: str) -> dict[float, dict[str, Any]]:
-        paths = (self._root / "runs" / run).glob("at-*.json")
+        paths = [*self._rungs(run).glob("at-*.json"), *(self._root / "runs" / run).glob("at-*.json")]
         return dict(sorted((float(path.stem.removeprefix("at-")), self._read(path)) for path in paths))
 
     def add_predictions(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -140,6 +141,10 @@ class Store:
         scores = {share: found["scores"]["dev_f1"] for share, found in self.measurements(run).items()}
         final = scores.pop(END, None)
         return Record(scores, final)
+
+    def _rungs(self, run: str) -> Path:
+        """Rungs are scored on dev alone, so runs that differ in the attack or the test data share them."""
+        return self._root / "rungs" / run.partition("-")[0]
 
     @staticmethod
     def _write(path: Path, value: object) -> None:

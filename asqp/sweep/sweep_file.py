@@ -44,6 +44,8 @@ def load_sweep(
         entries["seeds"] = parse_yaml(f"[{seeds}]", "--seeds", lines=False)
     for change in changes:
         forced += _apply(entries, change)
+    if "epochs" in forced and "steps" not in forced:  # the file's steps would leave it without effect
+        forced += _apply(entries, "steps=null")
     return SweepFile(path, _without(SpecReader().read(entries), forced), chosen, reason)
 
 
@@ -56,9 +58,13 @@ def _variants(entries: dict[str, Node]) -> dict[str, dict[str, Node]]:
             raise node.error("`full` stands for the file as written. Give this profile another name.")
         SpecReader().name(replace(node, value=name))
         own = node.mapping("{base: {epochs: 3}}", _PROFILE_KEYS)
-        base = _entries(entries.get("base"), "{epochs: 5}") | _entries(own.get("base"), "{epochs: 5}")
+        fixed = _entries(own.get("base"), "{epochs: 5}")
+        base = _entries(entries.get("base"), "{epochs: 5}") | fixed
         # The file's resources are meant for its GPUs, and the cpu profile is for when there are none.
         inherited = {key: value for key, value in entries.items() if (name, key) != ("cpu", "resources")}
+        if axes := inherited.get("axes"):  # a setting that the profile fixes is no longer an axis
+            free = {key: value for key, value in _entries(axes, "{top_k: [1, 3]}").items() if key not in fixed}
+            inherited["axes"] = replace(axes, value=free)
         variants[name] = inherited | own | {"base": Node(base, node.place)}
     return variants
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -44,22 +45,22 @@ def run_job(job: Job, place: Workplace, report: Callable[[float], None] = lambda
     trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
 
     saved = store.checkpoints(job.training_key)
-    measured = {key: store.measurements(key) for key in job.evaluations}
+    measured = [store.measurements(key) for key in job.evaluations]
     # A rung's score is not worth training again for, if nothing hangs on it and the final weights are there.
-    rungs = [] if job.stop == END and END in saved else [rung for rung in job.rungs if rung < job.stop]
-    stops = [rung for rung in rungs if any(rung not in found for found in measured.values())] + [job.stop]
-    if earlier := [share for share in saved if share <= stops[0]]:
-        path = store.checkpoint(job.training_key, earlier[-1])
-        trainer.restore(torch.load(path, map_location="cpu", weights_only=True))
+    rungs = [] if END in saved and not job.ranked else [rung for rung in job.rungs if rung < job.stop]
+    stops = [rung for rung in rungs if any(rung not in found for found in measured)] + [job.stop]
 
-    for share in stops:
+    for reached, share in pairwise([0.0, *stops]):
+        if ahead := [at for at in saved if reached < at <= share]:
+            path = store.checkpoint(job.training_key, ahead[-1])
+            trainer.restore(torch.load(path, map_location="cpu", weights_only=True))
         until = math.ceil(round(share * trainer.steps, 6))
         trainer.train(until, lambda step: report(step / trainer.steps))
-        if share == job.stop and share not in saved:
+        if share not in saved:
             with publishing(store.checkpoint(job.training_key, share)) as file:
                 torch.save(trainer.state(), file)
         for key, evaluation in job.evaluations.items():
-            if share not in measured[key]:
+            if share not in store.measurements(key):
                 _measure(trainer, codec, orders, evaluation, store, key, share)
 
 

@@ -29,7 +29,8 @@ def logged_in() -> bool:
 
 def choose_mode(asked: str | None) -> tuple[str, str | None]:
     """`online` or `offline`, and a note for the user. `disabled` counts as offline: the tables need the logs."""
-    asked = os.environ.get("WANDB_MODE") or asked
+    # The last is what the commands `wandb offline` and `wandb disabled` have recorded.
+    asked = os.environ.get("WANDB_MODE") or asked or wandb.Settings().read_system_settings().all().get("mode")
     if asked in (None, "online") and logged_in():
         return (
             "online",
