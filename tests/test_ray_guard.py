@@ -18,10 +18,16 @@ import json, os, pathlib, psutil, sys
 from asqp.cluster.local import local_ray
 from asqp.sweep.hardware import Hardware
 
+def ask(child, question):
+    try:
+        return getattr(child, question)()
+    except psutil.NoSuchProcess:  # Ray starts and ends workers as it sees fit
+        return []
+
 with local_ray(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])):
     import ray
     children = psutil.Process().children(recursive=True)
-    heads = [child for child in children if "dashboard.py" in " ".join(child.cmdline())]
+    heads = [child for child in children if "dashboard.py" in " ".join(ask(child, "cmdline"))]
     found = {
         "guarded": [
             home != os.environ["HOME"] and os.path.isfile(home + "/ray_bootstrap_config.yaml")
@@ -31,13 +37,13 @@ with local_ray(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])):
         "addresses": [
             address.ip
             for child in children
-            for connection in child.net_connections()
+            for connection in ask(child, "net_connections")
             for address in (connection.laddr, connection.raddr)
             if address
         ],
     }
 _, alive = psutil.wait_procs(children, timeout=30)
-found["alive"] = [child.name() for child in alive if child.status() != psutil.STATUS_ZOMBIE]
+found["alive"] = [child.name() for child in alive if ask(child, "status") not in ([], psutil.STATUS_ZOMBIE)]
 print(json.dumps(found | {"home": os.environ["HOME"]}))
 """
 
