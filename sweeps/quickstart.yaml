@@ -10,7 +10,7 @@ base:
   lr: 1e-3
   dropout: 0
   top_k: 1
-  eval_limit: 24
+  eval_limit: 40
 axes:
   order: [paraphrase, dlo]
   augment: [none, hard]
