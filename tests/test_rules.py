@@ -1,5 +1,7 @@
 """The rule-based rewriter: what each kind writes, what it declines, and what holds for any input."""
 
+import hashlib
+import json
 import os
 import re
 import subprocess
@@ -10,8 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad, tidy
-from asqp.rewrite.rules import lexicon, rewrite, wordings
+from asqp.rewrite.rules import VERSION, lexicon, rewrite, wordings
 
 KINDS = ("harden", "normalize", "contrastive", "inversion", "embedding")
 
@@ -148,6 +151,18 @@ def test_text_without_english_or_without_its_terms_is_declined(source, kind):
 def test_an_unknown_kind_is_an_error():
     with pytest.raises(ValueError, match="'soften': choose one of harden"):
         rewrite(example("The tea was hot ."), "soften")
+
+
+@pytest.mark.parametrize("version", [0, VERSION + 1])
+def test_an_unknown_version_is_an_error(version):
+    with pytest.raises(ValueError, match=f"version of the rules {version}: choose one from 1"):
+        rewrite(example("The tea was hot ."), "harden", version)
+
+
+def test_version_1_keeps_its_output():
+    data = load_dataset("sample")
+    texts = [rewrite(source, kind, version=1) for source in (*data.train, *data.dev, *data.test) for kind in KINDS]
+    assert hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16] == "5af647718365248e"
 
 
 def word_pairs(phrases: tuple[str, ...]) -> set[tuple[str, str]]:

@@ -10,8 +10,8 @@ from asqp.rewrite.rules.sentence import Sentence, term_pattern
 
 __all__ = ["VERSION", "rewrite"]
 
-# Raise this when a rule or a wording changes, so that stored rewrites are not taken for current ones.
-VERSION = 1
+# Raise this when a rule or a wording changes. Earlier versions keep their output, for stored results rest on it.
+VERSION = 2
 
 _RULES: dict[str, Callable[[Sentence], Iterator[str]]] = {
     "harden": harden,
@@ -24,13 +24,15 @@ _RULES: dict[str, Callable[[Sentence], Iterator[str]]] = {
 _MOST_CHARACTERS = 2000
 
 
-def rewrite(example: Example, kind: str) -> str | None:
+def rewrite(example: Example, kind: str, version: int = VERSION) -> str | None:
     """The example's text rewritten with all its terms kept, or `None` when no rule applies.
 
     A term that the text does not hold on word boundaries cannot be kept, so its example gets `None`.
     """
     if kind not in _RULES:
         raise ValueError(f"unknown kind of rewrite {kind!r}: choose one of {', '.join(_RULES)}")
+    if version not in range(1, VERSION + 1):
+        raise ValueError(f"unknown version of the rules {version!r}: choose one from 1 to {VERSION}")
     text = tidy(example.text)
     if len(text) > _MOST_CHARACTERS or not _is_latin(text):
         return None
