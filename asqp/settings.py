@@ -28,7 +28,7 @@ def _order(value: str) -> str:
 
 
 def _teacher(value: str) -> str:
-    if not re.fullmatch(r"rules|(file|api):.+", value):
+    if not re.fullmatch(r"rules|bundled|(file|api):.+", value):
         raise ValueError("unknown teacher")
     return value
 
@@ -69,7 +69,10 @@ class Settings(BaseModel):
     entropy: Annotated[Literal["mean", "sum"], _takes("mean or sum")] = "mean"
     augment: Annotated[Literal["none", "hard", "normal", "bisada"], _takes("none, hard, normal or bisada")] = "none"
     tau: Annotated[_Count, _takes("a whole number of words from 1 up")] = 15
-    teacher: Annotated[_Name, AfterValidator(_teacher), _takes("rules or file:PATH")] = "rules"
+    teacher: Annotated[_Name, AfterValidator(_teacher), _takes("rules, bundled, file:PATH or api:MODEL")] = "rules"
+    tries: Annotated[int, _takes("a whole number from 1 to 20", ge=1, le=20)] = 3
+    gate: Annotated[Literal["full", "terms"], _takes("full or terms")] = "full"
+    fluency: Annotated[_Name | None, _takes("a language model's hub name or folder, or null")] = None
     backbone: Annotated[_Name, _takes("a hub name or a folder")] = "google-t5/t5-base"
     lora: Annotated[int, _takes("a rank up to 4096, or 0 to train all weights", ge=0, le=4096)] = 0
     recipe: Annotated[Literal["paper", "fast"], _takes("paper or fast")] = "paper"
@@ -84,7 +87,7 @@ class Settings(BaseModel):
     clip: Annotated[float, _takes("a gradient norm, or 0 for no clipping", ge=0)] = 1.0
     dropout: Annotated[_Share | None, _takes("a share from 0 to below 1, or null for the backbone's")] = None
     beams: Annotated[int, _takes("a whole number from 1 to 64", ge=1, le=64)] = 1
-    attack: Annotated[_Name, AfterValidator(_attack), _takes("rules, file:PATH or none")] = "rules"
+    attack: Annotated[_Name, AfterValidator(_attack), _takes("rules, bundled, file:PATH, api:MODEL or none")] = "rules"
     eval_limit: Annotated[_Count | None, _takes("a whole number from 1 up, or null for all sentences")] = None
 
     @model_validator(mode="before")
@@ -102,6 +105,7 @@ class Settings(BaseModel):
     def effective(self) -> dict[str, Any]:
         """The settings that have an effect on this cell. Two cells are equal when these are."""
         scored = self.order in SCORED_STRATEGIES
+        writers = [self.teacher] * (self.augment != "none") + [self.attack] * (self.attack != "none")
         applies = {
             "subset": self.fraction < 1,
             "top_k": self.order in STRATEGIES,
@@ -110,6 +114,9 @@ class Settings(BaseModel):
             "entropy": scored,
             "tau": self.augment in ("hard", "bisada"),
             "teacher": self.augment != "none",
+            "tries": any(writer.startswith("api:") for writer in writers),
+            "gate": bool(writers),
+            "fluency": bool(writers),
             "freeze_embeddings": not self.lora,
             "epochs": self.steps is None,
         }
@@ -163,8 +170,8 @@ def checked_setting(name: str, value: object, place: str) -> Any:
         field = Settings.model_fields[name]
         words = {
             "order": (*STRATEGIES, *BASELINES, *ORDERS),
-            "teacher": ("rules",),
-            "attack": ("rules", "none"),
+            "teacher": ("rules", "bundled"),
+            "attack": ("rules", "bundled", "none"),
         }.get(name) or [word for word in get_args(field.annotation) if isinstance(word, str)]
         hint = " To try several values, list them under axes." if isinstance(value, list) else ""
         raise InputError(

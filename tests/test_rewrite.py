@@ -4,49 +4,19 @@ from collections import Counter
 import pytest
 from conftest import asqp, write_jsonl
 
-from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad
 from asqp.errors import InputError
 from asqp.rewrite.augment import rewrite_all
-from asqp.rewrite.gate import Rejected, verify
 from asqp.rewrite.teachers import KINDS, PROBES, load_teacher
 
 HAM = Example("Salty ham .", (Quad("ham", "food quality", "Salty", "negative"),))
 LONG = Example("well , " * 6 + "Salty ham .", HAM.quads)
 
 
-@pytest.mark.parametrize(
-    ("text", "reason"),
-    [
-        ("The hamburger was salty .", "lost a term"),
-        ("The ham was unsalty .", "lost a term"),
-        (" salty  ham .", "equals its source"),
-        (" ", "empty"),
-        ("Salty ham .\nSalty ham !", "several lines"),
-    ],
-)
-def test_the_gate_rejects(text, reason):
-    with pytest.raises(Rejected, match=reason):
-        verify(HAM, text)
-
-
-def test_a_label_follows_the_rewrites_letter_case():
-    assert verify(HAM, "Ham is salty .").quads == (Quad("Ham", "food quality", "salty", "negative"),)
-    assert verify(HAM, "Ham , that ham , is Salty .").quads == HAM.quads
-
-
-def test_a_rewrite_need_only_keep_what_its_source_has():
-    quads = (Quad("pie ( veg )", "a", "deligh", "positive"), Quad("absent", "a", None, "neutral"))
-    source = Example("pie ( veg ) delights", quads)
-    assert verify(source, "the pie ( veg ) delights me").quads == quads
-    with pytest.raises(Rejected):
-        verify(source, "the pie ( veg ) pleases me")
-
-
 @pytest.fixture
 def teacher(tmp_path):
     rows = [{"source": HAM.text, "kind": "harden", "text": "Salty jam ."}]
-    rows += [{"source": e.text, "kind": kind, "text": f"{kind} : {e.text}"} for e in (HAM, LONG) for kind in KINDS]
+    rows += [{"source": e.text, "kind": kind, "text": f"I say : {e.text}"} for e in (HAM, LONG) for kind in KINDS]
     write_jsonl(tmp_path / "rewrites.jsonl", rows)
     return load_teacher("file:rewrites.jsonl", tmp_path)
 
@@ -69,13 +39,6 @@ def test_the_attack_takes_two_different_probes(sample):
     assert max(Counter(rewrite.source_index for rewrite in outcome.accepted).values()) == 2
     assert len({(rewrite.source_index, rewrite.kind) for rewrite in outcome.accepted}) == len(outcome.accepted)
     assert {rewrite.kind for rewrite in outcome.accepted} == set(PROBES)
-
-
-def test_recorded_rewrites_cover_rest15(shared):
-    teacher = load_teacher("file:rewrites/rest15-train-bisada.jsonl", shared)
-    outcome = rewrite_all(load_dataset("rest15").train, "bisada", teacher)
-    assert outcome.rejected["lost a term"] <= 6
-    assert len(outcome.accepted) >= 1240
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Teachers: who writes the training rewrites and the adversarial test set."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from asqp.data.quads import Example, tidy
 from asqp.data.read import json_row, numbered_lines
@@ -12,13 +13,22 @@ from asqp.rewrite import rules
 
 PROBES = ("contrastive", "inversion", "embedding")
 KINDS = ("harden", "normalize", *PROBES)
+#: The rewrites that come with the dataset `sample`.
+BUNDLED = Path(__file__).parent.parent / "data" / "sample" / "rewrites.jsonl"
+
+
+class Unusable(NamedTuple):
+    """A teacher's reply that holds no rewrite for the gate to judge."""
+
+    text: str
+    reason: str
 
 
 class Teacher(Protocol):
     #: Changes whenever the teacher's answers may.
     identity: str
 
-    def candidates(self, example: Example, kind: str) -> list[str]:
+    def candidates(self, example: Example, kind: str) -> Iterable[str | Unusable]:
         """Unverified rewrites of one kind, the best first."""
         ...
 
@@ -26,8 +36,11 @@ class Teacher(Protocol):
 class RuleTeacher:
     identity = f"rules:{rules.VERSION}"
 
+    def __init__(self, version: int = rules.VERSION) -> None:
+        self._version, self.identity = version, f"rules:{version}"
+
     def candidates(self, example: Example, kind: str) -> list[str]:
-        text = rules.rewrite(example, kind)
+        text = rules.rewrite(example, kind, self._version)
         return [] if text is None else [text]
 
 
@@ -60,6 +73,8 @@ class FileTeacher:
 def load_teacher(name: str, relative_to: Path = Path()) -> Teacher:
     if name == "rules":
         return RuleTeacher()
+    if name == "bundled":
+        return FileTeacher(BUNDLED)
     if name.startswith("file:"):
         return FileTeacher(relative_to / Path(name.removeprefix("file:")).expanduser())
     cause = "this version has no api: teachers" if name.startswith("api:") else "there is no such teacher"

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from asqp.data.datasets import Dataset, load_dataset
 from asqp.errors import InputError
 from asqp.model.locate import Located, locate
-from asqp.rewrite.teachers import Teacher, load_teacher
+from asqp.rewrite.teachers import RuleTeacher, Teacher, load_teacher
+from asqp.settings import Settings
 from asqp.sweep.sweep_file import SweepFile
 
 T = TypeVar("T")
@@ -23,6 +24,13 @@ class Inputs:
 
     def teacher(self, name: str, setting: str = "teacher") -> Teacher:
         return self._once(load_teacher, setting, name)
+
+    def writer(self, settings: Settings, setting: str) -> Teacher:
+        """A cell's `teacher` or `attack`, as the cell's other settings have it."""
+        name = getattr(settings, setting)
+        if name == "rules" and settings.gate == "terms":
+            return RuleTeacher(version=1)
+        return self.teacher(name, setting)
 
     def model(self, name: str, setting: str = "backbone") -> Located:
         return self._once(locate, setting, name)

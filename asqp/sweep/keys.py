@@ -24,11 +24,20 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
     values["dataset"] = splits["train"]
     for name in {"backbone", "scorer"} & effective.keys():
         values[name] = inputs.model(effective[name], name).identity
+    for name in ("tries", "gate", "fluency"):  # they count with the rewrites that they bear on
+        values.pop(name, None)
     for name in {"teacher", "attack"} & effective.keys():
         if effective[name] != "none":
-            values[name] = [inputs.teacher(effective[name], name).identity, gate.VERSION]
+            values[name] = _rewrites_identity(settings, name, inputs)
 
     evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
     rest = digest([evaluation.pop("attack"), splits["test"]])[:12]
     trainings = [digest([METHOD_VERSION, values, seed]) for seed in seeds]
     return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]
+
+
+def _rewrites_identity(settings: Settings, setting: str, inputs: Inputs) -> list[object]:
+    identity: list[object] = [inputs.writer(settings, setting).identity, gate.VERSIONS[settings.gate]]
+    if settings.fluency:
+        identity.append(inputs.model(settings.fluency, "fluency").identity)
+    return identity
