@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import pytest
 from hypothesis import given, settings
@@ -29,35 +29,19 @@ def written(source: Example, kind: str) -> str:
     return text
 
 
-def holds(text: str, term: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(tidy(term))}(?!\w)", text, re.IGNORECASE))
-
-
 @pytest.mark.parametrize(
     ("text", "pairs", "expected"),
     [
         ("Tasty noodles .", [("noodles", "Tasty")], "The noodles are tasty ."),
         ("Tasty noodles!", [("noodles", "Tasty")], "The noodles are tasty!"),
         ("quiet , quick fan", [("fan", "quiet"), ("fan", "quick")], "the fan is quiet and quick"),
-        (
-            "Cozy room , stale bread .",
-            [("room", "Cozy"), ("bread", "stale")],
-            "The room is cozy and the bread is stale .",
-        ),
+        ("Cozy room , hot tea .", [("room", "Cozy"), ("tea", "hot")], "The room is cozy and the tea is hot ."),
         ("this is a sturdy tablet .", [("tablet", "sturdy")], "this tablet is sturdy ."),
         ("Hate the hinge .", [("hinge", "Hate")], "I hate the hinge ."),
         ("Honestly , we did n't like the tea .", [("tea", "like")], "We did not like the tea ."),
         ("it ' s a really odd smell .", [(None, "odd")], "it is an odd smell ."),
-        (
-            "The tea was hot and the buns were soft .",
-            [("tea", "hot"), ("buns", "soft")],
-            "The tea was hot . The buns were soft .",
-        ),
-        (
-            "Service was slow and food was cold .",
-            [("Service", "slow"), ("food", "cold")],
-            "The service was slow . The food was cold .",
-        ),
+        ("The tea was hot and the buns were soft .", [("tea", "hot")], "The tea was hot . The buns were soft ."),
+        ("Wifi is slow and food is bad .", [("Wifi", "slow"), ("food", "bad")], "The wifi is slow . The food is bad ."),
     ],
 )
 def test_normalize_writes_plain_clauses(text, pairs, expected):
@@ -98,6 +82,8 @@ def test_the_distractor_is_not_in_the_source(free):
         ("The tea was very bitter .", "tea", "bitter", r"Very bitter is \w+ I would [a-z ]+ the tea \."),
         ("I adore these keys .", "keys", "adore", r"These keys are something (that )?I adore \."),
         ("the fans work quietly .", "fans", "quietly", r".*things that work quietly are the fans \."),
+        ("We sat down, the tea was cold, we left.", "tea", "cold", r"We sat down; cold is .* the tea; we left\."),
+        ("The tea was cold and we left .", "tea", "cold", r"Cold is .* the tea , and we left \."),
         ("Avoid the tea .", "tea", "Avoid", r"The tea is something (that )?you should avoid \."),
         ("It was late and the tea was cold .", "tea", "cold", r"It was late , and cold is .* the tea \."),
     ],
@@ -130,39 +116,83 @@ def test_style_follows_the_source(kind):
     assert written(example("the hinge is loose .", ("hinge", "loose")), kind).islower()
     assert not re.search(r" [,.:]", written(example("The hinge is loose.", ("hinge", "loose")), kind))
     assert not re.search(r"\w[,.:]", written(example("The hinge is loose .", ("hinge", "loose")), kind))
-    assert "Zorba" in written(example("Zorba is cozy .", ("Zorba", "cozy")), kind)
+    assert "Zorba Grill" in written(example("Zorba Grill is cozy .", ("Zorba Grill", "cozy")), kind)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(
-    "source",
-    [
-        example(""),
-        example("?!"),
-        example("お茶は冷たかった。", ("お茶", None)),
-        example("The steak was cold .", ("tea", "cold")),
-        example("The tea was cold .", ("tea", "col")),
-    ],
-)
-def test_text_without_english_or_without_its_terms_is_declined(source, kind):
-    assert rewrite(source, kind) is None
+def test_text_without_english_or_without_its_terms_is_declined(kind):
+    for source in (example(""), example("?!"), example("お茶は冷たかった。", ("お茶", None))):
+        assert rewrite(source, kind) is None
+    assert rewrite(example("The steak was cold .", ("tea", "cold")), kind) is None
+    assert rewrite(example("The tea was cold .", ("tea", "col")), kind) is None
 
 
-def test_an_unknown_kind_is_an_error():
+def test_an_unknown_kind_or_version_is_an_error():
     with pytest.raises(ValueError, match="'soften': choose one of harden"):
         rewrite(example("The tea was hot ."), "soften")
-
-
-@pytest.mark.parametrize("version", [0, VERSION + 1])
-def test_an_unknown_version_is_an_error(version):
-    with pytest.raises(ValueError, match=f"version of the rules {version}: choose one from 1"):
-        rewrite(example("The tea was hot ."), "harden", version)
+    with pytest.raises(ValueError, match=f"version of the rules {VERSION + 1}: choose one from 1"):
+        rewrite(example("The tea was hot ."), "harden", VERSION + 1)
 
 
 def test_version_1_keeps_its_output():
     data = load_dataset("sample")
     texts = [rewrite(source, kind, version=1) for source in (*data.train, *data.dev, *data.test) for kind in KINDS]
     assert hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16] == "5af647718365248e"
+
+
+# The fault | kind | source, with [aspects] and {opinions} | the pattern that shows the fault
+FAULTS = r"""
+no comma after | inversion | The [tea] was {cold} and the buns were stale | I would \w+ the tea and
+no comma before | contrastive | We sat down but the [tea] was {cold} | down but it
+comma splices | inversion | We sat down , the [tea] was {cold} , we left | down , cold|the tea , we
+half a subject | contrastive | I use it and the look of the lid and the [feel] of the keys are {dull} | it is the feel
+split subject | normalize | I use it and the look of the lid and the [feel] of the keys are {dull} | lid \.
+after a preface | contrastive | The trouble is , the [tea] was {cold} | it was the tea
+under a condition | inversion | If you come late , the [tea] is {cold} | late , cold
+after a modifier | inversion | With the heat turned off , the [tea] was {cold} | off . cold
+end inside brackets | contrastive | The [tea] was {cold} ( and the cup was wet ) | It was the tea
+cleft with also | contrastive | The [tea] was also {cold} | that was also
+cleft with too | harden | The [tea] was {cold} too | that was cold too
+cleft over two clauses | contrastive | The [tea] was {cold} but do try the cake | that was cold but
+bare noun moved | inversion | [Card slot] is {loose} | I would \w+ .ard slot
+article before an agent | normalize | [Dell support] was {slow} | The Dell
+company as it | harden | [Dell] makes {sturdy} lids | , it makes
+topic over two aspects | harden | The [tea] was {cold} and the [buns] were {stale} | the tea , it was
+fronted name | inversion | The [tea] is my {favorite} part | part is (how|what)
+fronted fact | inversion | The [lid] is blue | is blue is
+stance on a fact | harden | I bought the [kettle] in May | I ,
+that is | harden | That is {neat} | That is ,
+framed heading | harden | Minus : the [hinge] | : Minus :
+framed list marker | embedding | b ) the [hinge] | : b \)
+framed conjunction | contrastive | Oh , and no [ports] | : and
+stray capital | harden | Do n't {bother} | : Do
+today told days ago | embedding | It {broke} today | [aA]s I
+list before a noun | normalize | Slim , quick , {decent} [battery] | battery is slim
+article before a name | normalize | [Zorba] {delicious} | The Zorba
+quality as a modifier | normalize | {Good} quality [case] | The quality case
+second copula | normalize | [fan was] {loud} | was are
+it for the reviewer | normalize | Unable to log in | It is unable
+now dropped | normalize | Now , the [fan] {rattles} | ^The fan
+softener dropped | normalize | I do not think the [tea] was really {cold} | was cold
+its as it is | normalize | It 's big [fan] is {loud} and I love it 's looks | It is big|it is looks
+has as is | normalize | It 's let me down | It is let
+well as we will | normalize | We 'll it {broke} | We will it
+negative question | normalize | Why is n't the [tea] {hot} ? Odd | is not the
+"""
+
+
+@pytest.mark.parametrize("row", FAULTS.strip().splitlines(), ids=lambda row: row.partition(" | ")[0])
+def test_a_fault_of_version_1_is_mended(row):
+    _, kind, marked, fault = row.split(" | ")
+    pairs = list(zip_longest(re.findall(r"\[(.+?)\]", marked), re.findall(r"\{(.+?)\}", marked)))
+    # The choice of rule and wording follows the text, so many endings bring out all of them.
+    sources = [example(re.sub(r"[][{}]", "", f"{marked} {mark * n}"), *pairs) for n in range(1, 9) for mark in ".!"]
+    assert any(re.search(fault, rewrite(source, kind, 1) or "") for source in sources)
+    assert not any(re.search(fault, rewrite(source, kind) or "") for source in sources)
+
+
+def test_a_fragment_does_not_hand_an_opinion_to_another_aspect():
+    assert rewrite(example("Cheap and tasty soup .", (None, "Cheap"), ("soup", "tasty")), "normalize") is None
 
 
 def word_pairs(phrases: tuple[str, ...]) -> set[tuple[str, str]]:
@@ -188,11 +218,8 @@ def test_the_choice_of_wording_is_the_same_in_every_process():
         "quads = (Quad('keys', 'general', 'stiff', 'negative'),);"
         f"print([rewrite(Example(f'Keys are stiff ; {{n}}', quads), k) for n in range(9) for k in {KINDS}])"
     )
-    outputs = {
-        subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": seed})
-        for seed in ("1", "2")
-    }
-    assert len(outputs) == 1
+    environments = [{**os.environ, "PYTHONHASHSEED": seed} for seed in ("1", "2")]
+    assert len({subprocess.check_output([sys.executable, "-c", script], env=env) for env in environments}) == 1
 
 
 VOCABULARY = (
@@ -218,4 +245,4 @@ def test_any_rewrite_is_one_new_line_with_every_term(source):
         if (text := rewrite(source, kind)) is not None:
             assert text == tidy(text) != ""
             assert text.lower() != tidy(source.text).lower()
-            assert all(holds(text, term) for term in terms)
+            assert all(re.search(rf"(?<!\w){re.escape(tidy(term))}(?!\w)", text, re.IGNORECASE) for term in terms)

@@ -1,10 +1,13 @@
 """The rule-based teacher: rewrites English review sentences with no model, the same way in every process."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from asqp.data.quads import Example, tidy
 from asqp.rewrite.rules.attack import contrastive, embedding, inversion
+from asqp.rewrite.rules.edits import Edit, Editor
 from asqp.rewrite.rules.harden import harden
+from asqp.rewrite.rules.mends import mend
 from asqp.rewrite.rules.normalize import normalize
 from asqp.rewrite.rules.sentence import Sentence, term_pattern
 
@@ -13,12 +16,19 @@ __all__ = ["VERSION", "rewrite"]
 # Raise this when a rule or a wording changes. Earlier versions keep their output, for stored results rest on it.
 VERSION = 2
 
-_RULES: dict[str, Callable[[Sentence], Iterator[str]]] = {
-    "harden": harden,
+_Rule = Callable[[Sentence, Editor], Iterator[str]]
+
+
+def _edited(propose: Callable[[Sentence, Editor], Iterator[Edit]]) -> _Rule:
+    return lambda s, editor: filter(None, map(editor, propose(s, editor)))
+
+
+_RULES: dict[str, _Rule] = {
+    "harden": _edited(harden),
     "normalize": normalize,
-    "contrastive": contrastive,
-    "inversion": inversion,
-    "embedding": embedding,
+    "contrastive": _edited(contrastive),
+    "inversion": _edited(inversion),
+    "embedding": _edited(embedding),
 }
 # Finding clauses takes quadratic time, and a text this long is no single sentence anyway.
 _MOST_CHARACTERS = 2000
@@ -28,6 +38,7 @@ def rewrite(example: Example, kind: str, version: int = VERSION) -> str | None:
     """The example's text rewritten with all its terms kept, or `None` when no rule applies.
 
     A term that the text does not hold on word boundaries cannot be kept, so its example gets `None`.
+    Version 1 takes every edit as the rules propose it, and version 2 puts it through `mends`.
     """
     if kind not in _RULES:
         raise ValueError(f"unknown kind of rewrite {kind!r}: choose one of {', '.join(_RULES)}")
@@ -42,7 +53,8 @@ def rewrite(example: Example, kind: str, version: int = VERSION) -> str | None:
     counts = [len(pattern.findall(text)) for pattern in patterns]
     if not all(counts):
         return None
-    for candidate in _RULES[kind](Sentence.parse(text, aspects, opinions)):
+    editor: Editor = (lambda edit: edit.text) if version == 1 else partial(mend, example.quads)
+    for candidate in _RULES[kind](Sentence.parse(text, aspects, opinions), editor):
         # Equal counts also turn away a wording that happens to hold a term, which would blur the label.
         keeps_terms = [len(pattern.findall(candidate)) for pattern in patterns] == counts
         if keeps_terms and candidate.lower() != text.lower():

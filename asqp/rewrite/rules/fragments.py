@@ -4,13 +4,14 @@ from itertools import pairwise
 
 from asqp.rewrite.rules import clauses, wordings
 from asqp.rewrite.rules import lexicon as lex
+from asqp.rewrite.rules.edits import Edit, Editor
 from asqp.rewrite.rules.sentence import Sentence
 from asqp.rewrite.rules.shapes import adjectives_end
 
 _SEPARATORS = frozenset((",", "and", "but"))
 
 
-def completed(s: Sentence) -> Sentence:
+def completed(s: Sentence, editor: Editor) -> Sentence:
     """The sentence as a plain clause, or as it is if no rule knows its shape."""
     if "?" in s.words:
         return s
@@ -18,7 +19,8 @@ def completed(s: Sentence) -> Sentence:
     while s.word(start) in lex.CONNECTIVES - {"so", "well", "first", "second"} or s.word(start) == ",":
         start += 1
     text = _descriptions(s, start) or _classified(s, start) or _subjectless(s, start)
-    return s.reworded(s.splice(start, s.end, text)) if text else s
+    text = text and editor(Edit("completion", s, start, s.end, s.splice(start, s.end, text)))
+    return s.reworded(text) if text else s
 
 
 def _descriptions(s: Sentence, start: int) -> str | None:

@@ -148,6 +148,22 @@ FUNCTION_WORDS = frozenset[str]().union(
 )
 VERBS = VERBS_IN_S | PAST_VERBS | BASE_VERBS
 
+# Only the mends read the lists below. A change to a list above changes the output of version 1.
+BRANDS = _words("""
+    acer adobe amazon android apple asus chrome chromeos dell google hp intel lenovo linux mac macos microsoft
+    msi netflix nvidia samsung toshiba windows
+""")
+VIEWS = _words("think feel find believe wish hope guess prefer suggest want agree imagine wait")
+# "I admit , the tea is cold" is one clause, not two.
+PREFACES = _words("admit confess mean swear see sorry honest")
+# After "'s", these call for "has".
+BARE_PARTICIPLES = _words("run let put quit cost shut lost held left")
+# Common first words of a sentence that `is_known` does not know.
+OPENERS = _words("""
+    anybody everybody nobody somebody someone two three four five right last next maybe perhaps best worst
+    better worse less thanks thank lots plenty
+""")
+
 
 def is_adjective(word: str) -> bool:
     """Whether the word is an adjective that can stand both before a noun and after "is"."""

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from asqp.rewrite.rules import clauses, wordings
 from asqp.rewrite.rules import lexicon as lex
+from asqp.rewrite.rules.edits import Edit, Editor
 from asqp.rewrite.rules.fragments import completed
 from asqp.rewrite.rules.sentence import Sentence
 
@@ -42,15 +43,19 @@ _IRREGULAR = {
 _MOST_EDITS = 8
 
 
-def normalize(source: Sentence) -> Iterator[str]:
+def normalize(source: Sentence, editor: Editor) -> Iterator[str]:
     """The sentence after every step that applies, then after fewer, in case a step harmed a term."""
+
+    def first(edits: Iterator[Edit]) -> str | None:
+        return next(filter(None, map(editor, edits)), None)
+
     steps: tuple[Callable[[Sentence], str | None], ...] = (
-        _drop_opening_filler,
-        _expand_contraction,
-        _split_clauses,
-        lambda s: completed(s).text,
-        _drop_inner_filler,
-        _restore_article,
+        lambda s: first(_drop_opening_filler(s)),
+        lambda s: first(_expand_contraction(s)),
+        lambda s: first(_split_clauses(s)),
+        lambda s: completed(s, editor).text,
+        lambda s: first(_drop_inner_filler(s)),
+        lambda s: first(_restore_article(s)),
     )
     s, texts = source, []
     for step in steps:
@@ -68,20 +73,20 @@ def _plainly_punctuated(s: Sentence) -> str:
     return s.join((s.cut(s.start, s.end), mark)) if s.end < len(s.words) else s.cut(s.start)
 
 
-def _drop_opening_filler(s: Sentence) -> str | None:
+def _drop_opening_filler(s: Sentence) -> Iterator[Edit]:
     match = _OPENING_FILLERS.match(" ".join(s.words[s.start :]))
     if not match:
-        return None
+        return
     end = s.start + len(match[0].split())
     # Without a comma, "overall" may describe a noun, as in "overall quality is low".
     is_bound = s.word(s.start) == "overall" and s.word(end - 1) != "," and not lex.is_known(s.word(end))
     is_bound |= s.word(end - 1) == "overall" and (lex.is_noun(s.word(end)) or end in s.aspects)
     if is_bound or not s.is_word(end) or any(s.in_term(index) for index in range(end)):
-        return None
-    return s.opening(s.cut(end))
+        return
+    yield Edit("filler", s, s.start, end, s.opening(s.cut(end)))
 
 
-def _drop_inner_filler(s: Sentence) -> str | None:
+def _drop_inner_filler(s: Sentence) -> Iterator[Edit]:
     for index, word in enumerate(s.words):
         before, after = s.word(index - 1), s.word(index + 1)
         is_filler = word in _INNER_FILLERS or (word in ("just", "simply") and lex.is_adjective(after))
@@ -92,13 +97,13 @@ def _drop_inner_filler(s: Sentence) -> str | None:
         if any(word in lex.NEGATIONS or word.endswith(("n't", "dont", "didnt", "doesnt")) for word in nearby):
             continue
         if before not in ("a", "an"):
-            return s.splice(index, index + 1, "")
-        if after[0] not in "hu" and not after.startswith(("eu", "one")) and after.isalpha():
-            return s.splice(index - 1, index + 1, "an" if after[0] in "aeio" else "a")
-    return None
+            yield Edit("filler", s, index, index + 1, s.splice(index, index + 1, ""))
+        elif after[0] not in "hu" and not after.startswith(("eu", "one")) and after.isalpha():
+            text = s.splice(index - 1, index + 1, "an" if after[0] in "aeio" else "a")
+            yield Edit("filler", s, index, index + 1, text)
 
 
-def _expand_contraction(s: Sentence) -> str | None:
+def _expand_contraction(s: Sentence) -> Iterator[Edit]:
     for index, word in enumerate(s.words):
         following = s.word(index + 1)
         # "Isn't it good" cannot become "is not it good".
@@ -106,8 +111,8 @@ def _expand_contraction(s: Sentence) -> str | None:
         if not s.in_term(index) and not is_inverted and (expansion := _expansion(s, index)):
             written = s.cut(index, index + 1)
             text = s.fill(expansion)
-            return s.splice(index, index + 1, s.opening(text) if written[0].isupper() else text)
-    return None
+            text = s.splice(index, index + 1, s.opening(text) if written[0].isupper() else text)
+            yield Edit("contraction", s, index, index + 1, text)
 
 
 def _expansion(s: Sentence, index: int) -> str | None:
@@ -138,7 +143,7 @@ def _expansion(s: Sentence, index: int) -> str | None:
     return f"{host} is"
 
 
-def _split_clauses(s: Sentence) -> str | None:
+def _split_clauses(s: Sentence) -> Iterator[Edit]:
     for left, right in pairwise(clauses.clauses(s)):
         link = [word for word in s.words[left.end : right.start] if word != ","]
         is_main = not any(word in lex.SUBORDINATORS for word in s.words[: left.end])
@@ -149,14 +154,13 @@ def _split_clauses(s: Sentence) -> str | None:
             rest = s.fill(s.rotate(wordings.CONTRAST_OPENERS)[0], clause=rest)
         elif link not in ([], ["and"], [";"], ["-"]):
             continue
-        return s.join((s.cut(0, left.end), ".", s.opening(rest)))
-    return None
+        yield Edit("split", s, left.end, right.start, s.join((s.cut(0, left.end), ".", s.opening(rest))), right)
 
 
-def _restore_article(s: Sentence) -> str | None:
+def _restore_article(s: Sentence) -> Iterator[Edit]:
     for clause in clauses.clauses(s):
         if clauses.is_definite_aspect(s, clause.start, clause.predicate):
             subject = clauses.with_article(s, clause.start, clause.predicate)
             if subject != s.moved(clause.start, clause.predicate):
-                return s.splice(clause.start, clause.predicate, subject)
-    return None
+                text = s.splice(clause.start, clause.predicate, subject)
+                yield Edit("article", s, clause.start, clause.predicate, text, clause)
