@@ -75,6 +75,10 @@ class Settings(BaseModel):
     fluency: Annotated[_Name | None, _takes("a language model's hub name or folder, or null")] = None
     backbone: Annotated[_Name, _takes("a hub name or a folder")] = "google-t5/t5-base"
     lora: Annotated[int, _takes("a rank up to 4096, or 0 to train all weights", ge=0, le=4096)] = 0
+    lora_alpha: Annotated[float | None, _takes("a number above 0, or null for twice the rank", gt=0)] = None
+    lora_dropout: Annotated[_Share, _takes("a share from 0 to below 1")] = 0.0
+    max_tokens: Annotated[_Count | None, _takes("a whole number from 1 up, or null for no limit")] = None
+    gradient_checkpointing: Annotated[bool, _takes("true or false")] = False
     recipe: Annotated[Literal["paper", "fast"], _takes("paper or fast")] = "paper"
     freeze_embeddings: Annotated[bool, _takes("true or false")] = False
     epochs: Annotated[_Count, _takes("a whole number from 1 up")] = 20
@@ -117,6 +121,8 @@ class Settings(BaseModel):
             "tries": any(writer.startswith("api:") for writer in writers),
             "gate": bool(writers),
             "fluency": bool(writers),
+            "lora_alpha": bool(self.lora) and self.lora_alpha != 2 * self.lora,
+            "lora_dropout": bool(self.lora),
             "freeze_embeddings": not self.lora,
             "epochs": self.steps is None,
         }
@@ -134,6 +140,17 @@ class Settings(BaseModel):
 
 
 DEFAULTS = dict(vars(Settings()))
+#: What a cell with a decoder-only backbone has where the sweep is silent: the values of the Bi-SADA paper.
+DECODER_DEFAULTS = {
+    "lora": 64,
+    "lora_dropout": 0.05,
+    "lr": 2e-4,
+    "schedule": "cosine",
+    "warmup": 0.03,
+    "batch_size": 32,
+    "max_tokens": 1024,
+    "gradient_checkpointing": True,
+}
 
 
 def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:

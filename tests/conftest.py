@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ SHARED = ROOT.parent / "shared"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
-for name in [name for name in os.environ if name.startswith(("WANDB_", "ASQP_"))]:
+for name in [name for name in os.environ if name.startswith(("WANDB_", "ASQP_", "OPENAI_", "DEEPSEEK_"))]:
     del os.environ[name]
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "ASQP_OFFLINE": "1"}
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -77,6 +78,31 @@ def tiny_data(tmp_path_factory, sample):
     for split, examples in {"train": short, "dev": short[:8], "test": short[4:]}.items():
         write_jsonl(folder / f"{split}.jsonl", [example.to_json() for example in examples])
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_decoder(tmp_path_factory, tiny_data):
+    """Gives the folder of a tiny model of a family, such as `qwen2`."""
+    from tiny_decoders import save_tiny_decoder
+
+    examples = load_dataset(str(tiny_data)).train
+    return cache(lambda family: save_tiny_decoder(family, tmp_path_factory.mktemp(family), examples))
+
+
+API_KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A teacher's endpoint on loopback, which the environment points to."""
+    from chat_server import ChatServer
+
+    with ChatServer() as started:
+        monkeypatch.setenv("OPENAI_BASE_URL", started.url)
+        monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield started
+        started.shutdown()
 
 
 def write_jsonl(path, rows):

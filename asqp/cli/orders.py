@@ -22,15 +22,13 @@ def orders(file: Path, backbone: str, entropy: str, as_json: bool) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from rich.console import Console
     from rich.progress import track
-    from transformers.utils import logging
 
-    from asqp.model.backbone import load_backbone
     from asqp.model.entropy import score_orders
+    from asqp.model.load import load, silence
     from asqp.targets.orders import mean_entropies
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    scorer, console = load_backbone(model.source), Console(stderr=True)
+    silence()
+    scorer, console = load(model.source), Console(stderr=True)
     shown = track(examples, "Scoring", console=console, transient=True, disable=not console.is_terminal)
     means = mean_entropies([score_orders(scorer, example).entropies(entropy) for example in shown])
     lines = [f"{rank:2}  {order}  {mean:.4f}" for rank, (order, mean) in enumerate(means.items(), 1)]

@@ -1,13 +1,17 @@
 """A pretrained encoder-decoder, cut into the three steps that training, decoding and order scoring share."""
 
-from contextlib import AbstractContextManager, suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer, DynamicCache, EncoderDecoderCache
+from transformers import DynamicCache, EncoderDecoderCache
+from transformers.pytorch_utils import Conv1D
+
+from asqp.data.quads import tidy
+from asqp.model.codec import Codec
+from asqp.targets.templates import Template
 
 
 class Memory(NamedTuple):
@@ -21,6 +25,18 @@ class Memory(NamedTuple):
         return Memory(self.states.index_select(0, index), self.mask[index])
 
 
+class Decoding(Protocol):
+    """A batch that is being generated, one row per beam."""
+
+    def step(self, tokens: Tensor | None) -> Tensor:
+        """Each row's state after one more token, or at the start for `None`."""
+        ...
+
+    def keep(self, rows: Tensor, same_sentences: bool) -> None:
+        """Go on with these rows. `same_sentences` says that each row's sentence stays as it was."""
+        ...
+
+
 class Backbone:
     """The plain transformers path, which serves any encoder-decoder."""
 
@@ -32,7 +48,18 @@ class Backbone:
         self.end: int = tokenizer.eos_token_id
         #: The most tokens that a sentence or target may have, if positions are absolute.
         self.positions: int | None = getattr(model.config, "max_position_embeddings", None)
-        self._bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._bf16 = has_bf16(device)
+
+    def codec(self, template: Template, categories: Sequence[str], fast: bool) -> Codec:
+        return Codec(self.tokenizer, template, categories, fast)
+
+    def scoring_source(self, sentence: str) -> list[int]:
+        """What the model reads when it scores a sentence's orders."""
+        return list(self.tokenizer(tidy(sentence), verbose=False).input_ids)
+
+    def room(self, source: Sequence[int]) -> int | None:
+        """The most tokens that a target for this source may have, if there is a limit."""
+        return self.positions
 
     def precision(self) -> AbstractContextManager[Any]:
         """bf16 on GPUs that have it. Never fp16, in which T5 overflows."""
@@ -74,6 +101,9 @@ class Backbone:
         inputs = torch.cat([torch.full_like(ids[:, :1], self.start), ids[:, :-1]], dim=1)
         return self.decode(inputs, memory)[mask], ids[mask], mask.nonzero()[:, 0]
 
+    def begin(self, sources: list[list[int]]) -> Decoding:
+        return _Seq2SeqDecoding(self, sources)
+
     @staticmethod
     def new_cache() -> EncoderDecoderCache:
         return EncoderDecoderCache(DynamicCache(), DynamicCache())
@@ -85,12 +115,20 @@ class Backbone:
             direction = torch.nn.functional.normalize(weight[like], dim=1).mean(0)
             weight[token] = direction * weight[like[0]].norm() / direction.norm()
 
-    def add_lora(self, rank: int) -> None:
+    def add_lora(self, rank: int, alpha: float | None = None, dropout: float = 0.0) -> None:
         """Freeze the model and add adapters to its linear layers, all but the output layer."""
         from peft import LoraConfig, inject_adapter_in_model  # slow to import
 
-        config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
-        inject_adapter_in_model(config, self.model)
+        options: dict[str, Any] = {"lora_alpha": alpha or 2 * rank, "lora_dropout": dropout}
+        options["fan_in_fan_out"] = any(isinstance(module, Conv1D) for module in self.model.modules())  # GPT-2
+        inject_adapter_in_model(LoraConfig(r=rank, target_modules="all-linear", **options), self.model)
+        for weight in self.model.parameters():
+            if weight.requires_grad:  # on a model in bf16, small updates would be rounded away
+                weight.data = weight.data.float()
+
+    def checkpoint_gradients(self) -> None:
+        """Keep few activations, and compute the others again in the backward pass."""
+        self.model.activation_checkpointing_enable({"use_reentrant": False})
 
     def freeze_embeddings(self) -> None:
         self.model.get_input_embeddings().requires_grad_(False)
@@ -116,30 +154,28 @@ class T5Backbone(Backbone):
         return torch.nn.functional.linear(states, weight if vocabulary is None else weight[vocabulary]).float()
 
 
-def load_backbone(name: str, dropout: float | None = None, device: str | None = None) -> Backbone:
-    """A hub model or a folder, in fp32 and on the GPU if this process has one."""
-    place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if place.type == "cuda":
-        torch.set_float32_matmul_precision("high")  # TF32
-    model, tokenizer = _load_cached(name, dropout) or _load(name, dropout)
-    return (T5Backbone if model.config.model_type == "t5" else Backbone)(model, tokenizer, place)
+class _Seq2SeqDecoding:
+    def __init__(self, backbone: Backbone, sources: list[list[int]]) -> None:
+        self._backbone, self._memory, self._cache = backbone, backbone.encode(sources), backbone.new_cache()
+
+    def step(self, tokens: Tensor | None) -> Tensor:
+        if tokens is None:
+            tokens = torch.full((len(self._memory.mask),), self._backbone.start, device=self._backbone.device)
+        return self._backbone.decode(tokens[:, None], self._memory, self._cache)[:, 0]
+
+    def keep(self, rows: Any, same_sentences: bool) -> None:
+        self._cache.self_attention_cache.reorder_cache(rows)
+        if not same_sentences:  # a sentence's beams share its encoding, so swapping them changes nothing here
+            self._cache.cross_attention_cache.reorder_cache(rows)
+            self._memory = self._memory.rows(rows)
 
 
-def _load_cached(name: str, dropout: float | None) -> tuple[Any, Any] | None:
-    """By its name, transformers asks the hub about a cached model even with `local_files_only`."""
-    with suppress(Exception):  # not a hub name, or only partly downloaded: loading by name sees to both
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
-            return _load(str(Path(config).parent), dropout)
-    return None
+def has_bf16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def _load(name: str, dropout: float | None) -> tuple[Any, Any]:
-    config = AutoConfig.from_pretrained(name)
-    if dropout is not None:
-        setattr(config, "dropout_rate" if hasattr(config, "dropout_rate") else "dropout", dropout)
-    model = AutoModelForSeq2SeqLM.from_pretrained(name, config=config, dtype=torch.float32)
-    tokenizer = AutoTokenizer.from_pretrained(name)
-    # Without its files, transformers builds a tokenizer of special tokens alone, and says nothing.
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
-        raise OSError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")
-    return model, tokenizer
+def load_backbone(name: str, dropout: float | None = None, device: str | None = None, frozen: bool = False) -> Backbone:
+    """A hub model or a folder. `asqp.model.load.load` has the details."""
+    from asqp.model.load import load  # which imports this module
+
+    return load(name, dropout, device, frozen)

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from asqp.data.quads import POLARITIES, Quad, tidy
+from asqp.model.prompt import Prompt
 from asqp.targets.align import Aligner, squeezed
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import Template
@@ -74,11 +75,14 @@ class Codec:
         # A term may begin after punctuation, where the sentence's own tokens have no word start.
         words = {*sentence.split(), *re.findall(r"\w+|[^\w\s]", sentence)}
         shapes = [shape.format(word) for word in words for shape in (*self._spaced, *self.template.word_shapes)]
-        return self._label_tokens.union(self.source(sentence), *map(self._word_tokens, shapes))
+        return self._label_tokens.union(self._sentence_tokens(sentence), *map(self._word_tokens, shapes))
 
     def length_limit(self, source: Sequence[int]) -> int:
         """Where decoding gives up: room for three quads, and one more for every five tokens of the sentence."""
         return (3 + len(source) // 5) * self._quad_tokens + 2 * len(source)
+
+    def _sentence_tokens(self, sentence: str) -> list[int]:
+        return self.source(sentence)
 
     def _tokens(self, text: str) -> list[int]:
         return list(self._tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
@@ -88,3 +92,24 @@ class Codec:
 
     def _round_trip(self, text: str) -> str:
         return self._decoded(self._word_tokens(text))
+
+
+class PromptedCodec(Codec):
+    """For a decoder-only model: a source is the whole prompt, and a target is the answer to it."""
+
+    def __init__(self, tokenizer: Any, template: Template, categories: Sequence[str], fast: bool) -> None:
+        self._prompt = Prompt(tokenizer, categories)
+        self._instruction = len(self._prompt.tokens(""))
+        super().__init__(tokenizer, template, categories, fast)
+
+    def source(self, sentence: str) -> list[int]:
+        return self._prompt.tokens(sentence)
+
+    def length_limit(self, source: Sequence[int]) -> int:
+        return super().length_limit(source[self._instruction :])
+
+    def _sentence_tokens(self, sentence: str) -> list[int]:
+        return self._tokens(f" {tidy(sentence)}")
+
+    def _tokens(self, text: str) -> list[int]:
+        return super()._tokens(self._prompt.defused(text))

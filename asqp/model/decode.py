@@ -50,8 +50,8 @@ def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: 
     budget = _TOKEN_BUDGETS.get(backbone.device.type, _TOKEN_BUDGETS["cpu"])
     outputs: dict[int, list[int]] = {}
     for batch in within_budget(by_length, lambda index: (beams, len(sources[index])), budget):
-        limits = [codec.length_limit(sources[index]) for index in batch]
-        searches = [_Search(min(limit, backbone.positions or limit)) for limit in limits]
+        limits = [(codec.length_limit(sources[index]), backbone.room(sources[index])) for index in batch]
+        searches = [_Search(limit if room is None else min(limit, room)) for limit, room in limits]
         vocabulary = Vocabulary(backbone, [codec.vocabulary(sentences[index]) for index in batch])
         with backbone.precision():
             _run(backbone, [sources[index] for index in batch], searches, vocabulary, beams)
@@ -66,11 +66,10 @@ def _run(
     def tensor(values: Sequence[float]) -> Any:
         return torch.tensor(values, device=backbone.device)
 
-    memory, cache = backbone.encode(sources), backbone.new_cache()
+    decoding = backbone.begin(sources)
     owners = list(range(len(sources)))  # the sentence of each row; a sentence's rows are adjacent
-    scores, tokens = [0.0] * len(owners), [backbone.start] * len(owners)
+    scores, states = [0.0] * len(owners), decoding.step(None)
     while True:
-        states = backbone.decode(tensor(tokens)[:, None], memory, cache)[:, 0]
         totals = vocabulary.logits(states, tensor(owners)).log_softmax(-1) + tensor(scores)[:, None]
         if totals.isnan().any():
             raise FloatingPointError("the model's output is not a number. Try a lower lr.")
@@ -98,8 +97,5 @@ def _run(
             return
 
         if rows != list(range(len(owners))):
-            cache.self_attention_cache.reorder_cache(tensor(rows))
-        if next_owners != owners:  # a sentence's beams share its encoding, so swapping them changes nothing here
-            cache.cross_attention_cache.reorder_cache(tensor(rows))
-            memory = memory.rows(tensor(rows))
-        owners = next_owners
+            decoding.keep(tensor(rows), same_sentences=next_owners == owners)
+        owners, states = next_owners, decoding.step(tensor(tokens))

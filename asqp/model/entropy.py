@@ -2,7 +2,7 @@
 
 import torch
 
-from asqp.data.quads import Example, tidy
+from asqp.data.quads import Example
 from asqp.model.backbone import Backbone
 from asqp.model.batching import within_budget
 from asqp.targets.orders import ORDERS, OrderScores
@@ -17,7 +17,7 @@ _ROWS = 256
 def score_orders(backbone: Backbone, example: Example) -> OrderScores:
     """The sentence is encoded once. There is no bf16 here: orders differ by hundredths of a nat."""
     backbone.model.eval()
-    source = backbone.tokenizer(tidy(example.text), verbose=False).input_ids
+    source = backbone.scoring_source(example.text)
     texts = [scoring_target(example.quads, order) for order in ORDERS]
     encoded = backbone.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
     targets = [[*ids, backbone.end] for ids in encoded]

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +28,66 @@ class Located:
     #: For keys: the hub name, or a digest of the folder's content.
     identity: str
 
+    @cached_property
+    def _found(self) -> dict[str, Any] | InputError:
+        """The hub is asked once, so that all of a launch goes by one answer."""
+        path = Path(self.source)
+        try:
+            return _read_config(path / "config.json" if path.is_absolute() else _hub_config(self.source))
+        except InputError as error:
+            return error
+
+    def is_decoder_only(self) -> bool:
+        """False for a model that cannot be found, which `parameters` reports."""
+        name = self.source.rpartition("/")[2].lower()
+        if self.identity == self.source and re.search(r"(^|[-_])(m|um|by)?t5([-_]|$)", name):  # spares the request
+            return False
+        return isinstance(self._found, dict) and _is_decoder_only(self._found)
+
+    def adapter_parameters(self, rank: int) -> int:
+        """About how many weights LoRA adds."""
+        config = self._found if isinstance(self._found, dict) else {}
+        return rank * _layers(config) * _width(config) * (22 if _is_decoder_only(config) else 44)
+
     def parameters(self) -> int:
         """About how many weights the model has. Raises `InputError` if it is missing or cannot be used."""
-        path = Path(self.source)
-        config = _read_config(path / "config.json" if path.is_absolute() else _hub_config(self.source))
+        if isinstance(config := self._found, InputError):
+            raise config
+        if _is_decoder_only(config):
+            return _decoder_parameters(config)
         if not config.get("is_encoder_decoder"):
             raise InputError(
-                f"{self.source} is not an encoder-decoder model, and this version trains no other kind. "
-                "Use one such as google-t5/t5-base."
+                f"{self.source} is not an encoder-decoder or a decoder-only language model, so it cannot write quads. "
+                "Use one such as google-t5/t5-base or Qwen/Qwen2.5-7B-Instruct."
             )
-        width = config.get("d_model", 1024)
+        width = _width(config)
         inner = config.get("d_ff") or config.get("encoder_ffn_dim") or 4 * width
-        layers = config.get("num_layers") or config.get("encoder_layers") or 12
         gated = "gated" in config.get("feed_forward_proj", "")
         layer_pair = 12 * width * width + 2 * (2 + gated) * width * inner
-        return int(layers * layer_pair + (1 + gated) * config.get("vocab_size", 32_000) * width)
+        return int(_layers(config) * layer_pair + (1 + gated) * config.get("vocab_size", 32_000) * width)
+
+
+def _is_decoder_only(config: dict[str, Any]) -> bool:
+    classes = map(str, config.get("architectures") or ())
+    return not config.get("is_encoder_decoder") and any(n.endswith(("ForCausalLM", "LMHeadModel")) for n in classes)
+
+
+def _width(config: dict[str, Any]) -> int:
+    return int(config.get("d_model") or config.get("hidden_size") or config.get("n_embd") or 1024)
+
+
+def _layers(config: dict[str, Any]) -> int:
+    names = ("num_layers", "encoder_layers", "num_hidden_layers", "n_layer")
+    return int(next(filter(None, map(config.get, names)), 12))
+
+
+def _decoder_parameters(config: dict[str, Any]) -> int:
+    width, layers = _width(config), _layers(config)
+    heads = config.get("num_attention_heads") or 1
+    attention = 2 * width * width * (1 + (config.get("num_key_value_heads") or heads) / heads)
+    feed_forward = 3 * width * config["intermediate_size"] if config.get("intermediate_size") else 8 * width * width
+    tables = 1 if config.get("tie_word_embeddings", True) else 2
+    return int(layers * (attention + feed_forward) + tables * config.get("vocab_size", 32_000) * width)
 
 
 def locate(name: str, relative_to: Path = Path()) -> Located:
@@ -62,6 +109,8 @@ def locate(name: str, relative_to: Path = Path()) -> Located:
             f"{folder} lacks config.json, weights or a tokenizer. Write the model and its tokenizer there with "
             "save_pretrained."
         )
+    if Located(str(folder.resolve()), "").is_decoder_only():  # the chat template is part of every prompt
+        files += folder.glob("*.jinja")
     return Located(str(folder.resolve()), f"folder:{digest({path.name: _sampled(path) for path in files})}")
 
 
@@ -97,6 +146,11 @@ def _hub_config(name: str) -> Path:
         return Path(hub.hf_hub_download(name, "config.json"))
     except Exception as error:  # the hub's errors, its HTTP library's and the system's share no base class
         status = getattr(getattr(error, "response", None), "status_code", None)
+        if isinstance(error, hub.errors.GatedRepoError):
+            raise InputError(
+                f"{quoted(name)} is a gated model. Accept its terms on its page of the hub, then run `hf auth login` "
+                "or set HF_TOKEN."
+            ) from None
         if status in (401, 403, 404) or isinstance(error, hub.errors.HFValidationError):
             raise InputError(
                 f"{quoted(name)} is not a folder, and the hub has no such model that you may read. "

@@ -51,6 +51,13 @@ def make_items(codec: Codec, examples: Sequence[Example], orders: Sequence[Seque
     return items
 
 
+def _within(item: Item, limit: int) -> Item:
+    """A target that is cut has no stop token, so the model does not learn to stop early."""
+    if len(item.source) >= limit:
+        raise ValueError(f"a training sentence takes {len(item.source)} tokens before its target. Raise max_tokens.")
+    return item._replace(targets=[target[: limit - len(item.source)] for target in item.targets])
+
+
 def summed_loss(backbone: Backbone, items: Sequence[Item]) -> Tensor:
     """Cross-entropy, summed over the real target tokens."""
     owners = torch.tensor([n for n, item in enumerate(items) for _ in item.targets], device=backbone.device)
@@ -86,14 +93,19 @@ class Trainer:
         self.backbone, self.settings, self.seed = backbone, settings, seed
         self.steps = total_steps(settings, len(examples))
         self.progress = Progress()
-        self._items = make_items(codec, examples, orders)
+        whole = make_items(codec, examples, orders)
+        self._items = [_within(item, settings.max_tokens) for item in whole] if settings.max_tokens else whole
+        #: How many items lose the end of a target to `max_tokens`.
+        self.cut_off = sum(cut.length < item.length for cut, item in zip(self._items, whole, strict=True))
         for token, meaning in codec.meanings.items():
             backbone.define_token(token, meaning)
         self._seed_torch("adapters")
         if settings.lora:
-            backbone.add_lora(settings.lora)
+            backbone.add_lora(settings.lora, settings.lora_alpha, settings.lora_dropout)
         elif settings.freeze_embeddings:
             backbone.freeze_embeddings()
+        if settings.gradient_checkpointing:
+            backbone.checkpoint_gradients()
         self._weights = {name: weight for name, weight in backbone.model.named_parameters() if weight.requires_grad}
         self._optimiser = torch.optim.AdamW(
             self._weights.values(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True

@@ -1,5 +1,7 @@
 """The checks that come before anything trains: models, resources and disk."""
 
+from asqp.errors import InputError
+from asqp.rewrite.perplexity import check_judge
 from asqp.sweep.grid import Cell
 from asqp.sweep.hardware import Hardware, Share, check_disk, share_for
 from asqp.sweep.plan import Plan
@@ -17,12 +19,21 @@ def model_sizes(plan: Plan) -> dict[str, int]:
                 model = plan.inputs.model(name, setting)
                 with plan.inputs.blaming(setting, name):
                     sizes[name] = model.parameters()
+    for name in {cell.settings.fluency for cell in plan.runs_of} - {None}:
+        with plan.inputs.blaming("fluency", name):
+            check_judge(plan.inputs.model(str(name), "fluency"))
     return sizes
 
 
 def preflight(schedule: Schedule, store: Store, hardware: Hardware) -> Share:
     sizes = model_sizes(schedule.plan)
     share = share_for(schedule.plan.spec, hardware, len(schedule.plan.runs), max(sizes.values()))
+    largest = max(sizes, key=sizes.__getitem__)
+    if not share.gpu and 4 * sizes[largest] > hardware.memory:
+        raise InputError(
+            f"{largest} takes about {4 * sizes[largest] / 1e9:.0f} GB without a GPU, and this machine has "
+            f"{hardware.memory / 1e9:.0f} GB of memory. Use a machine with a GPU, or a smaller model."
+        )
     check_disk(store.workdir, disk_needed(schedule, store, sizes, share.slots))
     return share
 
@@ -34,7 +45,10 @@ def disk_needed(schedule: Schedule, store: Store, sizes: dict[str, int], slots: 
     largest = 0.0
     for run in schedule.pending():
         settings = run.cell.settings
-        size = 4 * sizes[settings.backbone] * min(1, settings.lora / 256 or 1)
+        adapters = (
+            schedule.plan.inputs.model(settings.backbone).adapter_parameters(settings.lora) if settings.lora else 0
+        )
+        size = 4 * (adapters or sizes[settings.backbone])
         largest = max(largest, size)
         if not store.checkpoints(run.training_key):
             weights[run.cell] = weights.get(run.cell, 0) + size

@@ -35,13 +35,8 @@ def run_job(job: Job, place: Workplace, report: Callable[[float], None] = lambda
     store, settings = Store(place.workdir), job.settings
     rows = store.rows(job.train)
     orders = _orders(job, rows, store)
-    backbone = _load(job.backbone, settings.dropout, place)
-    codec = Codec(
-        backbone.tokenizer,
-        template_for(settings.template, orders[0][0]),
-        job.categories,
-        settings.recipe == "fast",
-    )
+    backbone = _load(job.backbone, settings.dropout, place, frozen=bool(settings.lora))
+    codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
     trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
 
     saved = store.checkpoints(job.training_key)
@@ -64,14 +59,14 @@ def run_job(job: Job, place: Workplace, report: Callable[[float], None] = lambda
                 _measure(trainer, codec, orders, evaluation, store, key, share)
 
 
-def _load(source: str, dropout: float | None, place: Workplace) -> Backbone:
+def _load(source: str, dropout: float | None, place: Workplace, frozen: bool = False) -> Backbone:
     torch.set_num_threads(place.threads)
     if place.gpu and not torch.cuda.is_available():
         raise RuntimeError(
             f"the run has a GPU, and torch {torch.__version__} cannot use it. "
             "Install a CUDA build of torch that suits the driver, or --set resources.gpu=0."
         )
-    return load_backbone(source, dropout, "cuda" if place.gpu else "cpu")
+    return load_backbone(source, dropout, "cuda" if place.gpu else "cpu", frozen)
 
 
 def _orders(job: Job, rows: list[dict[str, Any]], store: Store) -> list[tuple[str, ...]]:
@@ -124,6 +119,7 @@ def _measure(
         "updates": trainer.steps,
         "train_sentences": len(orders),
         "train_examples": progress.examples,
+        "train_cut_off": trainer.cut_off,
         "train_seconds": progress.seconds,
         "eval_seconds": time.perf_counter() - started,
         "loss": progress.curve(),

@@ -1,0 +1,62 @@
+"""Loading a backbone of either kind from the hub or a folder."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import try_to_load_from_cache
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers.utils import logging
+
+from asqp.model.backbone import Backbone, T5Backbone, has_bf16
+from asqp.model.causal import CausalBackbone
+
+_DECODER_DROPOUTS = ("resid_pdrop", "embd_pdrop", "attn_pdrop", "attention_dropout", "hidden_dropout", "dropout")
+
+
+def load(name: str, dropout: float | None = None, device: str | None = None, frozen: bool = False) -> Backbone:
+    """In fp32, and on the GPU if this process has one.
+
+    A decoder-only model whose own weights stay `frozen` is held in bf16 on a GPU that has it, at half the memory.
+    """
+    place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if place.type == "cuda":
+        torch.set_float32_matmul_precision("high")  # TF32
+    half = frozen and has_bf16(place)
+    model, tokenizer = _read_cached(name, dropout, half) or _read(name, dropout, half)
+    if not model.config.is_encoder_decoder:
+        return CausalBackbone(model, tokenizer, place)
+    return (T5Backbone if model.config.model_type == "t5" else Backbone)(model, tokenizer, place)
+
+
+def silence() -> None:
+    """No warnings or progress bars from transformers, for a command that loads a model in the user's terminal."""
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+
+
+def _read_cached(name: str, dropout: float | None, half: bool) -> tuple[Any, Any] | None:
+    """By its name, transformers asks the hub about a cached model even with `local_files_only`."""
+    with suppress(Exception):  # not a hub name, or only partly downloaded: loading by name sees to both
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return _read(str(Path(config).parent), dropout, half)
+    return None
+
+
+def _read(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
+    config = AutoConfig.from_pretrained(name)
+    if config.is_encoder_decoder:
+        if dropout is not None:
+            setattr(config, "dropout_rate" if hasattr(config, "dropout_rate") else "dropout", dropout)
+        model = AutoModelForSeq2SeqLM.from_pretrained(name, config=config, dtype=torch.float32)
+    else:
+        if dropout is not None:
+            config.update({setting: dropout for setting in _DECODER_DROPOUTS if hasattr(config, setting)})
+        dtype = torch.bfloat16 if half else torch.float32
+        model = AutoModelForCausalLM.from_pretrained(name, config=config, dtype=dtype)
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    # Without its files, transformers builds a tokenizer of special tokens alone, and says nothing.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
+        raise OSError(f"{name} has no tokenizer files. Save the tokenizer beside the model.")
+    return model, tokenizer
