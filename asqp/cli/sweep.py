@@ -37,7 +37,7 @@ def sweep(
     from asqp.sweep.sweep_file import load_sweep
 
     hardware = local_hardware()
-    plan = make_plan(load_sweep(file, hardware.gpus, profile, changes, seeds))
+    plan = make_plan(load_sweep(file, hardware.gpus, profile, changes, seeds), workdir)
     for message in plan.notes:
         note(message)
     if dry_run:

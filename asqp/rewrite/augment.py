@@ -55,10 +55,6 @@ class Rewriting:
     #: How many sentences went without a rewrite, by its kind, or under `attack` by `one probe` and `both probes`.
     missing: Counter[str] = field(default_factory=Counter)
 
-    def shortfall(self, sentences: int) -> str | None:
-        lacking = " and ".join(f"{count} lack {kind}" for kind, count in sorted(self.missing.items()))
-        return f"of {sentences} sentences, {lacking}" if lacking else None
-
 
 def rewrite_all(
     examples: Sequence[Example], mode: str, teacher: Teacher, tau: int = 15, gate: Gate | None = None

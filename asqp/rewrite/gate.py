@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from unicodedata import category
 
 from asqp.data.quads import Example, tidy
 from asqp.rewrite.checks.adjectives import new_adjectives
@@ -52,6 +53,8 @@ def _check_english(source: Example, text: str, kind: str) -> None:
         raise Rejected("empty")
     if words(text) == words(original):
         raise Rejected("equals its source")
+    if any(category(character) in ("Cc", "Cs") for character in set(text) - set(original)):
+        raise Rejected("control characters")
     if fault := length_fault(original, text, kind):
         raise Rejected(fault)
     if has_chatter(original, text):

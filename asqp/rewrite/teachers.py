@@ -53,13 +53,13 @@ class FileTeacher:
         self._texts: dict[tuple[str, str], list[str]] = defaultdict(list)
         for place, line in numbered_lines(path):
             match json_row(line, place, self._SHAPE):
-                case {"source": str(source), "kind": str(kind), "text": str(text)}:
+                case {"source": str(source), "kind": str(kind), "text": str() | None as text}:
                     if kind not in KINDS:
                         raise InputError(
                             f"{place}: {quoted(kind)} is not a kind of rewrite. "
                             f"Use {', '.join(KINDS)}.{suggestion(kind, KINDS)}"
                         )
-                    self._texts[tidy(source), kind].append(text)
+                    self._texts[tidy(source), kind].append(text or "")
                 case _:
                     raise InputError(f"{place}: the line needs the strings source, kind and text. {self._SHAPE}")
         if not self._texts:
@@ -70,12 +70,21 @@ class FileTeacher:
         return self._texts.get((tidy(example.text), kind), [])
 
 
-def load_teacher(name: str, relative_to: Path = Path()) -> Teacher:
+def load_teacher(
+    name: str, relative_to: Path = Path(), workdir: Path = Path("runs"), tries: int = 3, gate: str = "full"
+) -> Teacher:
+    """An `api:` teacher stores its replies in `workdir`. The `terms` gate goes with the first version of the rules."""
     if name == "rules":
-        return RuleTeacher()
+        return RuleTeacher(1 if gate == "terms" else rules.VERSION)
     if name == "bundled":
         return FileTeacher(BUNDLED)
     if name.startswith("file:"):
         return FileTeacher(relative_to / Path(name.removeprefix("file:")).expanduser())
-    cause = "this version has no api: teachers" if name.startswith("api:") else "there is no such teacher"
-    raise InputError(f"{quoted(name)}: {cause}. Use rules, or file:PATH with rewrites written beforehand.")
+    if name.startswith("api:") and name != "api:":
+        from asqp.rewrite.api.teacher import ApiTeacher  # which imports this module
+
+        return ApiTeacher(name.removeprefix("api:"), workdir, tries)
+    raise InputError(
+        f"{quoted(name)}: there is no such teacher. Use rules, bundled, file:PATH or api:MODEL."
+        f"{suggestion(name, ('rules', 'bundled'))}"
+    )

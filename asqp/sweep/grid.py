@@ -1,7 +1,7 @@
 """From a spec to its cells: every combination, with overrides, exclusions and inclusions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,6 +11,8 @@ from asqp.settings import Settings
 from asqp.sweep.spec import Choices, Spec, matches
 
 RUN_LIMIT = 100_000
+#: From the values that a cell states to those that it has where it states none.
+Defaults = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 @dataclass(eq=False)
@@ -23,7 +25,7 @@ class Cell:
     twin: "Cell | None" = None
 
 
-def expand(spec: Spec, origin: str) -> list[Cell]:
+def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[Cell]:
     """The distinct cells, in the order of the axes. `origin` names the file in errors."""
     size = sum(math.prod(map(len, choices.values())) for choices in (spec.axes, *spec.include))
     if size * len(spec.seeds) > RUN_LIMIT:
@@ -36,7 +38,7 @@ def expand(spec: Spec, origin: str) -> list[Cell]:
     for choices in (spec.axes, *spec.include):
         included = choices is not spec.axes
         for values in _combinations(choices):
-            settings = _settings(spec, values, included)
+            settings = _settings(spec, values, included, defaults)
             effective = settings.effective()
             if not included and any(matches(selector, effective) for selector in spec.exclude):
                 continue
@@ -47,7 +49,7 @@ def expand(spec: Spec, origin: str) -> list[Cell]:
             protected = baseline or any(matches(selector, effective) for selector in spec.prune.never)
             cell = cells.setdefault(_identity(settings), Cell(Settings(**effective), baseline, protected))
             if settings.augment != "none":  # from the combination, since an override may follow `augment`
-                twins[cell] = _identity(_settings(spec, values | {"augment": "none"}, included))
+                twins[cell] = _identity(_settings(spec, values | {"augment": "none"}, included, defaults))
     if not cells:
         raise InputError(f"{spec.places['exclude']}: every cell is excluded. Remove a selector.")
     for cell, identity in twins.items():
@@ -61,14 +63,14 @@ def _combinations(choices: Choices) -> Iterator[dict[str, Any]]:
         yield dict(zip(choices, values, strict=True))
 
 
-def _settings(spec: Spec, values: dict[str, Any], included: bool) -> Settings:
+def _settings(spec: Spec, values: dict[str, Any], included: bool, defaults: Defaults) -> Settings:
     """Overrides apply in order. What an included cell states itself is not overridden."""
     merged = spec.base | values
-    settings = Settings(**merged)
+    settings = Settings(**defaults(merged) | merged)
     for override in spec.overrides:
         if matches(override.when, settings.effective()):
             merged |= override.set | (values if included else {})
-            settings = Settings(**merged)
+            settings = Settings(**defaults(merged) | merged)
     return settings
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from asqp.data.datasets import Dataset, load_dataset
 from asqp.errors import InputError
 from asqp.model.locate import Located, locate
-from asqp.rewrite.teachers import RuleTeacher, Teacher, load_teacher
+from asqp.rewrite.teachers import Teacher, load_teacher
 from asqp.settings import Settings
 from asqp.sweep.sweep_file import SweepFile
 
@@ -25,11 +26,11 @@ class Inputs:
     def teacher(self, name: str, setting: str = "teacher") -> Teacher:
         return self._once(load_teacher, setting, name)
 
-    def writer(self, settings: Settings, setting: str) -> Teacher:
+    def writer(self, settings: Settings, setting: str, workdir: Path = Path("runs")) -> Teacher:
         """A cell's `teacher` or `attack`, as the cell's other settings have it."""
         name = getattr(settings, setting)
-        if name == "rules" and settings.gate == "terms":
-            return RuleTeacher(version=1)
+        if name == "rules" or name.startswith("api:"):
+            return load_teacher(name, workdir=workdir, tries=settings.tries, gate=settings.gate)
         return self.teacher(name, setting)
 
     def model(self, name: str, setting: str = "backbone") -> Located:

@@ -24,7 +24,8 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
     values["dataset"] = splits["train"]
     for name in {"backbone", "scorer"} & effective.keys():
         values[name] = inputs.model(effective[name], name).identity
-    for name in ("tries", "gate", "fluency"):  # they count with the rewrites that they bear on
+    # The first three count with the rewrites that they bear on, and the last changes no result.
+    for name in ("tries", "gate", "fluency", "gradient_checkpointing"):
         values.pop(name, None)
     for name in {"teacher", "attack"} & effective.keys():
         if effective[name] != "none":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from asqp.chatter import diverted
 from asqp.cluster.local import local_ray
+from asqp.rewrite.shortfall import shortfalls
 from asqp.sweep.dispatch import Dispatcher
 from asqp.sweep.hardware import Hardware, Share
 from asqp.sweep.job import Scoring, Workplace
@@ -13,7 +14,7 @@ from asqp.sweep.logbook import Logbook
 from asqp.sweep.plan import Plan
 from asqp.sweep.preflight import preflight
 from asqp.sweep.prepare import Preparation
-from asqp.sweep.progress import Display
+from asqp.sweep.progress import Display, rewriting_bar
 from asqp.sweep.schedule import Schedule
 from asqp.sweep.store import Store
 
@@ -26,7 +27,10 @@ def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True)
         schedule = Schedule(plan, store.records(run.key for run in plan.runs), prune)
         pending = schedule.pending()
         share = preflight(schedule, store, hardware) if pending else None
-        preparation = Preparation(plan, store)
+        with rewriting_bar() as progress:
+            preparation = Preparation(plan, store, progress)
+        rejections = logs.with_name("rejections.jsonl")
+        rejected = preparation.rewrites.write_rejections(rejections)
         with (
             diverted(logs / "launcher.log") as terminal,
             Display(terminal) as display,
@@ -36,6 +40,10 @@ def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True)
                 f"{plan.spec.name}: {len(plan.runs_of)} cells, {len(plan.runs)} runs, {len(pending)} to run"
                 + (f", {share.slots} at a time ({share}). Logs: {logs}" if share else ".")
             )
+            for shortfall in shortfalls(preparation.rewrite_statistics):
+                display.note(shortfall)
+            if rejected:
+                display.note(f"Rewrites rejected by the gate: {rejected}. See {rejections}")
             dispatcher = Dispatcher(schedule, preparation, store, logbook, display, logs)
             try:
                 if share:

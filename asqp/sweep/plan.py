@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
 from asqp.settings import Settings, label, varying
+from asqp.sweep.defaults import cell_defaults
 from asqp.sweep.grid import Cell, expand
 from asqp.sweep.inputs import Inputs
 from asqp.sweep.keys import keys_for
 from asqp.sweep.spec import Spec
+from asqp.sweep.store import Store
 from asqp.sweep.sweep_file import SweepFile
 
 
@@ -46,12 +49,40 @@ class Plan:
         return {cell: label(values, names) for cell, values in settings.items()}
 
 
-def make_plan(file: SweepFile) -> Plan:
-    """Reads the data, for its keys. Loads no model and writes nothing to the work directory."""
-    plan = Plan(file, Inputs(file), {})
+def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
+    """Reads the data, for its keys. Loads no model and writes nothing to the work directory.
+
+    A sweep that asqp 0.1 began in `workdir` goes on with that release's rewrites, so that its results stay its own.
+    """
+    plan = _plan(file, Inputs(file), as_first_release=False)
+    if workdir is None or not (store := Store(workdir)).begun_by_first_release():
+        return plan
+    earlier = _plan(file, plan.inputs, as_first_release=True)
+    if _progress(earlier, store) <= _progress(plan, store):
+        return plan
+    earlier.notes.append(
+        f"{workdir} has results of this sweep from asqp 0.1, so it goes on with `gate: terms`, which gives the same "
+        "rewrites. `--set gate=full` takes the whole gate, and computes again what depends on rewrites."
+    )
+    return earlier
+
+
+def _progress(plan: Plan, store: Store) -> int:
+    return sum(store.entries(run.key) for run in plan.runs)
+
+
+def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
+    plan = Plan(file, inputs, {})
     if file.reason:
         plan.notes.append(f"Profile {file.profile}: {file.reason}.")
-    cells = _with_fallback(expand(file.spec, str(file.path)), plan)
+
+    def cells_with(*on_sample: str) -> list[Cell]:
+        return expand(file.spec, str(file.path), lambda own: cell_defaults(own, inputs, on_sample, as_first_release))
+
+    _find_stand_ins(cells := cells_with("sample"), plan)
+    if plan.stand_ins and file.spec.fallback_dataset == "sample":
+        cells = cells_with("sample", *plan.stand_ins)
+    cells = _with_stand_ins(cells, plan)
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
     for cell in cells:
@@ -60,11 +91,7 @@ def make_plan(file: SweepFile) -> Plan:
     return plan
 
 
-def _with_fallback(cells: Sequence[Cell], plan: Plan) -> list[Cell]:
-    """The cells, with `fallback_dataset` for each missing benchmark.
-
-    Fractions are scaled to keep the number of sentences: 5% of a small stand-in would teach a model nothing.
-    """
+def _find_stand_ins(cells: Sequence[Cell], plan: Plan) -> None:
     fallback = plan.spec.fallback_dataset
     for name in dict.fromkeys(cell.settings.dataset for cell in cells):
         try:
@@ -77,6 +104,13 @@ def _with_fallback(cells: Sequence[Cell], plan: Plan) -> list[Cell]:
                 f"{error}\nUsing the dataset {fallback} in place of {name}, with fractions scaled to keep the "
                 f"number of training sentences. The results are labelled {fallback}."
             )
+
+
+def _with_stand_ins(cells: Sequence[Cell], plan: Plan) -> list[Cell]:
+    """The cells, with `fallback_dataset` for each missing benchmark.
+
+    Fractions are scaled to keep the number of sentences: 5% of a small stand-in would teach a model nothing.
+    """
     distinct: dict[Settings, Cell] = {}
     for cell in cells:
         if stand_in := plan.stand_ins.get(cell.settings.dataset):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,12 +11,12 @@ from asqp.data.datasets import SPLITS
 from asqp.data.quads import Example
 from asqp.data.subsets import evaluation_subset, training_subset
 from asqp.digests import digest
-from asqp.errors import InputError
-from asqp.rewrite.augment import Rewrite, rewrite_all
+from asqp.rewrite.augment import Rewrite
 from asqp.settings import Settings
 from asqp.sweep.job import Evaluation, Job, Scoring
 from asqp.sweep.keys import METHOD_VERSION
 from asqp.sweep.plan import Plan, Run
+from asqp.sweep.rewrites import Request, Rewrites, attack_request, training_request
 from asqp.sweep.schedule import Segment
 from asqp.sweep.store import Store, example_key
 from asqp.targets.orders import SCORED_STRATEGIES, mean_entropies
@@ -35,10 +35,12 @@ class Stored:
 class Preparation:
     """Made for all of a plan's runs at once, so that a bad teacher shows before anything trains."""
 
-    def __init__(self, plan: Plan, store: Store) -> None:
+    def __init__(self, plan: Plan, store: Store, progress: Callable[[int, int], None] = lambda _, __: None) -> None:
+        """`progress` follows the sentences that `api:` teachers have yet to rewrite."""
         self._plan, self._store, self._inputs = plan, store, plan.inputs
-        #: How many rewrites were accepted and rejected, for each set of sentences.
-        self.rewrite_statistics: list[dict[str, Any]] = []
+        self.rewrites = Rewrites(plan, store.workdir)
+        self.rewrites.fetch(progress)
+        self.rewrite_statistics = self.rewrites.statistics
         self._training_once = cache(self._training)
         self._evaluation_once = cache(self._evaluation)
         for run in plan.runs:
@@ -47,12 +49,12 @@ class Preparation:
 
     def training(self, run: Run) -> Stored:
         s = run.cell.settings
-        return self._training_once(s.dataset, s.fraction, s.subset, run.seed, s.augment, s.teacher, s.tau)
+        return self._training_once(s.dataset, s.fraction, s.subset, run.seed, training_request(s, run.seed))
 
     def evaluation(self, run: Run) -> dict[str, Stored]:
         """`dev`, `test`, and `adv` if there is an attack."""
         settings = run.cell.settings
-        return self._evaluation_once(settings.dataset, settings.eval_limit, settings.attack)
+        return self._evaluation_once(settings.dataset, settings.eval_limit, attack_request(settings))
 
     def job(self, segment: Segment) -> Job:
         first = segment.runs[0]
@@ -147,49 +149,14 @@ class Preparation:
             examples.setdefault(scorer, {}).update(dict.fromkeys(map(Example.from_json, rows)))
         return examples
 
-    def _training(
-        self, dataset: str, fraction: float, subset: str, seed: int, augment: str, teacher: str, tau: int
-    ) -> Stored:
+    def _training(self, dataset: str, fraction: float, subset: str, seed: int, request: Request | None) -> Stored:
         examples = training_subset(self._inputs.dataset(dataset).train, fraction, seed, subset)
-        about = {"dataset": dataset, "fraction": fraction, "subset": subset, "seed": seed}
-        rewrites = [] if augment == "none" else self._rewrites(examples, augment, teacher, tau, about)
-        return self._stored([*examples, *rewrites])
+        return self._stored([*examples, *(self.rewrites.accepted(request) if request else ())])
 
-    def _evaluation(self, dataset: str, limit: int | None, attack: str) -> dict[str, Stored]:
+    def _evaluation(self, dataset: str, limit: int | None, request: Request | None) -> dict[str, Stored]:
         data = self._inputs.dataset(dataset)
-        test = evaluation_subset(data.test, limit)
-        splits = {"dev": self._stored(evaluation_subset(data.dev, limit)), "test": self._stored(test)}
-        if attack != "none":
-            about = {"dataset": dataset, "eval_limit": limit}
-            splits["adv"] = self._stored(self._rewrites(test, "attack", attack, None, about))
-        return splits
-
-    def _rewrites(
-        self, examples: list[Example], mode: str, teacher: str, tau: int | None, about: dict[str, Any]
-    ) -> list[Rewrite]:
-        setting, split = ("attack", "test") if mode == "attack" else ("teacher", "training")
-        outcome = rewrite_all(examples, mode, self._inputs.teacher(teacher, setting), tau or 0)
-        if not outcome.accepted:
-            off = "attack: none" if mode == "attack" else "augment: none"
-            seed = f" with seed {about['seed']}" if "seed" in about else ""
-            with self._inputs.blaming(setting, teacher):
-                raise InputError(
-                    f"{teacher} has no usable {mode} rewrite for any of the {len(examples)} {split} sentences taken "
-                    f"from {about['dataset']}{seed}. Use rewrites of those sentences, more sentences, or `{off}`."
-                )
-        self.rewrite_statistics.append(
-            about
-            | {
-                "mode": mode,
-                "teacher": teacher,
-                "tau": tau,
-                "sentences": len(examples),
-                "covered": outcome.covered,
-                "accepted": dict(Counter(rewrite.kind for rewrite in outcome.accepted)),
-                "rejected": dict(outcome.rejected),
-            }
-        )
-        return outcome.accepted
+        splits = {split: self._stored(evaluation_subset(getattr(data, split), limit)) for split in ("dev", "test")}
+        return splits | ({"adv": self._stored(self.rewrites.accepted(request))} if request else {})
 
     def _stored(self, sentences: Sequence[Example | Rewrite]) -> Stored:
         return Stored(self._store.add_rows([sentence.to_json() for sentence in sentences]), len(sentences))

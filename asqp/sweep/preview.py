@@ -7,10 +7,12 @@ from typing import Any
 
 from asqp.errors import InputError, printable
 from asqp.model.locate import HubUnreachable
+from asqp.rewrite.api.fetch import Cost
 from asqp.sweep.hardware import Hardware
 from asqp.sweep.plan import Plan
 from asqp.sweep.preflight import model_sizes, preflight
 from asqp.sweep.pruning import strata
+from asqp.sweep.rewrites import Rewrites
 from asqp.sweep.schedule import Schedule
 from asqp.sweep.store import Store
 
@@ -38,6 +40,7 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
         "to_run": tally["pending"],
         "finished": tally["finished"],
         "pruned": tally["pruned"],
+        "teacher_requests": Rewrites(plan, store.workdir).cost()._asdict(),
         "seeds": list(plan.spec.seeds),
         "strata": len(strata(plan.runs_of, plan.spec.prune.within)),
         "rungs": list(schedule.prune.rungs),
@@ -67,4 +70,6 @@ def preview_text(described: dict[str, Any]) -> str:
         f"Seeds: {', '.join(map(str, described['seeds']))}. "
         + (f"Pruning after {rungs} of training; strata: {described['strata']}." if rungs else "No pruning."),
     ]
+    if (cost := Cost(**described["teacher_requests"])).requests:
+        lines.append(f"Rewrites: {cost}.")
     return "\n".join(map(printable, lines))

@@ -2,11 +2,14 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import TextIO
 
 from rich.console import Console
 from rich.live import Live
+from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from asqp.errors import printable
@@ -17,6 +20,27 @@ def duration(seconds: float) -> str:
     if minutes >= 90:
         return f"{minutes / 60:.1f} h"
     return f"{minutes} min" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+@contextmanager
+def rewriting_bar() -> Iterator[Callable[[int, int], None]]:
+    """Follows a teacher on standard error: as a bar in a terminal, and as a line for each tenth elsewhere."""
+    console = Console(stderr=True)
+    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True)
+    task = bar.add_task("Rewriting")
+
+    def show(done: int, total: int) -> None:
+        if console.is_terminal:
+            bar.update(task, completed=done, total=total)
+            bar.start()
+        elif 10 * done // total > 10 * (done - 1) // total:
+            console.print(f"rewriting: {done}/{total} sentences", highlight=False)
+
+    try:
+        yield show
+    finally:
+        if console.is_terminal:
+            bar.stop()
 
 
 class Pace:

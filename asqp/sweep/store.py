@@ -9,6 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from asqp import __version__
 from asqp.data.quads import Example
 from asqp.digests import digest
 from asqp.errors import InputError
@@ -46,6 +47,10 @@ class Store:
                 "Upgrade asqp, or give another --workdir."
             )
 
+    def begun_by_first_release(self) -> bool:
+        marker = self._root / "format.json"
+        return marker.is_file() and "begun_by" not in self._read(marker)
+
     def sweep_folder(self, name: str) -> Path:
         return self.workdir / "sweeps" / name
 
@@ -63,7 +68,7 @@ class Store:
             raise InputError(f"{self.workdir}: cannot be written ({error.strerror}). Give another --workdir.") from None
         with lock:
             if not (self._root / "format.json").exists():
-                self._write(self._root / "format.json", {"format": FORMAT})
+                self._write(self._root / "format.json", {"format": FORMAT, "begun_by": __version__})
             for partial in self._root.glob("*/*/.*.partial"):  # left by a killed process
                 partial.unlink()
             yield
@@ -125,8 +130,11 @@ class Store:
         self._write(folder / f"at-{share}.json", measurement)
 
     def measurements(self, run: str) -> dict[float, dict[str, Any]]:
-        paths = [*self._rungs(run).glob("at-*.json"), *(self._root / "runs" / run).glob("at-*.json")]
-        return dict(sorted((float(path.stem.removeprefix("at-")), self._read(path)) for path in paths))
+        return dict(sorted((float(path.stem.removeprefix("at-")), self._read(path)) for path in self._measured(run)))
+
+    def entries(self, run: str) -> int:
+        """How many measurements the run has."""
+        return len(self._measured(run))
 
     def add_predictions(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
         self._write(self._root / "runs" / run / "predictions.json", {"rows": rows})
@@ -141,6 +149,9 @@ class Store:
         scores = {share: found["scores"]["dev_f1"] for share, found in self.measurements(run).items()}
         final = scores.pop(END, None)
         return Record(scores, final)
+
+    def _measured(self, run: str) -> list[Path]:
+        return [*self._rungs(run).glob("at-*.json"), *(self._root / "runs" / run).glob("at-*.json")]
 
     def _rungs(self, run: str) -> Path:
         """Rungs are scored on dev alone, so runs that differ in the attack or the test data share them."""

@@ -1,0 +1,1 @@
+"""The teacher `api:MODEL`: a language model behind an OpenAI-compatible endpoint."""
