@@ -6,13 +6,16 @@ from asqp.cli.command import Command, note
 from asqp.errors import InputError
 
 
-def show_report(source: Path, sweep: str | None, to: Path | None = None, only: str | None = None) -> None:
+def show_report(
+    source: Path, sweep: str | None, to: Path | None = None, only: str | None = None, diagnosis: bool = False
+) -> None:
     """Prints the tables. Writes the report to `to`, or else to its place if `source` is a work directory."""
-    from asqp.report.build import TABLES, load_results, write_report
+    from asqp.report.build import DIAGNOSIS, TABLES, load_results, write_report
     from asqp.report.formats import as_text
 
     results = load_results(source, sweep, note)
-    click.echo("\n".join(as_text(make(results)) for name, make in TABLES.items() if only in (None, name)), nl=False)
+    shown = [make for name, make in TABLES.items() if only in (None, name)] + [*DIAGNOSIS.values()] * diagnosis
+    click.echo("\n".join(as_text(make(results)) for make in shown), nl=False)
     own = [folder for folder in source.glob("sweeps/*") if folder.name == results.sweep["name"]]
     if folder := to or (own[0] / "report" if own else None):
         write_report(results, folder)
@@ -24,10 +27,11 @@ def _command(name: str, only: str | None, summary: str) -> click.Command:
     @click.argument("source", default="runs")
     @click.option("--sweep", help="Which sweep. Default: the latest.")
     @click.option("--to", type=click.Path(path_type=Path), help="The folder for the report's files.")
-    def command(source: str, sweep: str | None, to: Path | None) -> None:
+    @click.option("--diagnosis", is_flag=True, help="Also print the gap by probe, the kinds of error and examples.")
+    def command(source: str, sweep: str | None, to: Path | None, diagnosis: bool) -> None:
         if source.startswith("wandb://"):
             raise InputError(f"{source}: this version reads logs from a folder only. Give the work directory.")
-        show_report(Path(source), sweep, to, only)
+        show_report(Path(source), sweep, to, only, diagnosis)
 
     return command
 

@@ -5,12 +5,18 @@ from pathlib import Path
 
 from asqp.errors import InputError
 from asqp.files import publish
+from asqp.report.diagnosis import errors_table, examples_table, probes_table
 from asqp.report.formats import as_csv, as_latex, as_markdown
 from asqp.report.results import Results, results_of, sweep_names
 from asqp.report.tables import Table, f1_table, robustness_table
 from asqp.tracking.read import read_logs
 
 TABLES: dict[str, Callable[[Results], Table]] = {"f1": f1_table, "robustness": robustness_table}
+DIAGNOSIS: dict[str, Callable[[Results], Table]] = {
+    "probes": probes_table,
+    "errors": errors_table,
+    "examples": examples_table,
+}
 
 
 def load_results(source: Path, sweep: str | None = None, note: Callable[[str], None] = lambda _: None) -> Results:
@@ -28,7 +34,7 @@ def load_results(source: Path, sweep: str | None = None, note: Callable[[str], N
 
 def write_report(results: Results, folder: Path) -> None:
     files = {"results.csv": as_csv(results.runs.drop("cell"))}
-    for name, make in TABLES.items():
+    for name, make in (TABLES | DIAGNOSIS).items():
         table = make(results)
         files |= {
             f"{name}.md": as_markdown(table),

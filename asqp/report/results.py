@@ -1,13 +1,15 @@
 """A sweep's results, rebuilt from its W&B logs: one row per run, and one per cell."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from asqp.errors import InputError, quoted, suggestion
+from asqp.metrics.diagnosis import diagnose
 from asqp.settings import DEFAULTS
 from asqp.tracking.read import Log
 
@@ -18,7 +20,7 @@ _FIGURES: dict[str, Any] = (
     | dict.fromkeys(("test_f1_published", "standard_f1", "gap", "adv_coverage", "share"), pl.Float64)
     | dict.fromkeys(("updates", "train_sentences", "test_sentences", "test_unparsed"), pl.Int64)
     | dict.fromkeys(("dev_cut_off", "test_cut_off", "adv_cut_off"), pl.Int64)
-    | {"error": pl.String}
+    | {"error": pl.String, "train_cut_off": pl.Int64}
 )
 STATUSES = ("finished", "pruned", "failed", "pending")
 
@@ -29,6 +31,13 @@ class Results:
     sweep: dict[str, Any]
     #: One row per run. `cell` is a position in `sweep["cells"]`.
     runs: pl.DataFrame
+    #: The logs of the finished runs, by key.
+    logs: dict[str, Log] = field(default_factory=dict)
+
+    @cached_property
+    def diagnoses(self) -> dict[str, dict[str, Any] | None]:
+        """What the attack did to each finished run, by its key."""
+        return {key: _diagnosis(log) for key, log in self.logs.items() if "adv_f1" in log.summary}
 
     @property
     def settings(self) -> list[dict[str, Any]]:
@@ -97,19 +106,35 @@ def results_of(logs: Sequence[Log], name: str) -> Results:
         if log.kind == "run":
             attempts.setdefault(log.config["key"], []).append(log)
 
-    rows = []
+    rows, finished = [], {}
     for index, cell in enumerate(sweep["cells"]):
         rung = next((decision["rung"] for decision in cell["decisions"] if not decision["kept"]), None)
         for run in cell["runs"]:
             shown = _attempt(attempts.get(run["key"], []), run["status"], rung, head)
             summary = shown.summary if shown else {"status": "pending"}
+            if shown and summary["status"] == "finished":
+                finished[run["key"]] = shown
             rows.append(
                 {name: cell["settings"].get(name) for name in DEFAULTS}
                 | {"seed": run["seed"], "status": summary["status"]}
                 | {name: summary.get(name) for name in _FIGURES}
                 | {"key": run["key"], "wandb_id": shown and shown.id, "profile": sweep["profile"], "cell": index}
             )
-    return Results(sweep, pl.DataFrame(rows, schema_overrides=_FIGURES, infer_schema_length=None))
+    return Results(sweep, pl.DataFrame(rows, schema_overrides=_FIGURES, infer_schema_length=None), finished)
+
+
+def _diagnosis(log: Log) -> dict[str, Any] | None:
+    """A log of asqp 0.1 has none in its summary, but has the predictions that it is made from."""
+    if "diagnosis" in log.summary:
+        return dict(json.loads(log.summary["diagnosis"]))
+    try:
+        rows = log.predictions()
+    except (KeyError, OSError, ValueError):  # copied without its table
+        return None
+    for row in rows:
+        row["counts"] = row["hits"], row["predicted_quads"], row["gold_quads"]
+        row |= {name: json.loads(row[name]) for name in ("gold", "predicted") if name in row}
+    return diagnose(rows)
 
 
 def _attempt(attempts: list[Log], status: str, rung: float | None, head: Log) -> Log | None:

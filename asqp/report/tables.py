@@ -58,72 +58,71 @@ def f1_table(results: Results) -> Table:
         "test_f1_std",
         "test_f1_published",
     ]
-    return _table("F1", results, results.cells, columns, [*figures, "vs_baseline"], notes + _cut_off(results, "test"))
+    if cut := results.runs["train_cut_off"].max():
+        notes.append(f"Training targets that lost their end to max_tokens: up to {cut!s} in a run.")
+    notes += _cut_off(results, "test")
+    return cell_table("F1", results, results.cells, columns, [*figures, "vs_baseline"], notes)
 
 
 def robustness_table(results: Results) -> Table:
     cells = results.cells.filter(pl.col("attack") != "none")
-    columns: list[Column] = [
-        ("standard F1", _mean("standard_f1", spread=True)),
-        ("adversarial F1", _mean("adv_f1", spread=True)),
-        ("gap", _mean("gap", spread=True)),
-        ("drop rate", lambda row: "" if row["drop_rate"] is None else f"{row['drop_rate']:.1f}%"),
-    ]
-    notes = ["Gap = standard F1 - adversarial F1. Drop rate = gap / standard F1."]
+    notes = ["Gap = standard F1 - adversarial F1. Drop rate = gap / standard F1.", *text_notes(cells)]
     if cells.is_empty():
         notes = ["No cell has an attack."]
-    if not cells.filter(pl.col("attack") == "rules").is_empty():
-        both = not cells.filter((pl.col("attack") == "rules") & (pl.col("teacher") == "rules")).is_empty()
-        notes.append(
-            "Measured with rule-written text"
-            + (": one rule set wrote the training rewrites and the attack, in different wordings." if both else ".")
-        )
     partial = cells.filter(pl.col("adv_coverage") < FULL_COVERAGE).select("dataset", "attack", "adv_coverage")
     for dataset, attack, coverage in partial.unique(maintain_order=True).iter_rows():
         notes.append(
             f"On {dataset}, the attack {attack} covers {coverage:.0f}% of the test sentences. "
             "Standard F1 is taken on those."
         )
-    figures = [
-        "standard_f1",
-        "standard_f1_std",
-        "adv_f1",
-        "adv_f1_std",
-        "gap",
-        "gap_std",
-        "drop_rate",
-        "adv_coverage",
-    ]
-    return _table("Robustness gap", results, cells, columns, figures, notes + _cut_off(results, "adv"))
+    figures = [*GAP_FIGURES, "adv_coverage"]
+    return cell_table("Robustness gap", results, cells, GAP_COLUMNS, figures, notes + _cut_off(results, "adv"))
 
 
-def _table(
+def text_notes(cells: pl.DataFrame) -> list[str]:
+    """What a reader of adversarial scores should know about who wrote the text."""
+    notes, by_rules = [], cells.filter(pl.col("attack") == "rules")
+    if not by_rules.is_empty():
+        both = (by_rules["teacher"] == "rules").any()
+        notes.append(
+            "Measured with rule-written text"
+            + (": one rule set wrote the training rewrites and the attack, in different wordings." if both else ".")
+        )
+    if (cells["gate"].cast(pl.String) == "terms").any():
+        notes.append("gate: terms checks no rewrite for new adjectives, negation or fluency.")
+    return notes
+
+
+def cell_table(
     title: str,
     results: Results,
     cells: pl.DataFrame,
     columns: list[Column],
     figures: list[str],
     notes: list[str],
+    words: Sequence[str] = (),
+    unit: str = "Percent, mean ± standard deviation over the finished seeds.",
 ) -> Table:
+    """A row for each of `cells`: its settings, its seeds, its `words`, then `columns`. CSV has `figures` for those."""
     names = varying(results.settings) or ["order"]
     # Comparable cells stand together: those that share a baseline, and within them a stratum.
     outer = [name for name in ("dataset", "backbone", "fraction", "augment") if name in names]
     names = outer + [name for name in names if name not in outer]
     if outer:
-        cells = cells.sort(*(pl.col("cell").min().over(name) for name in outer), "cell")
+        cells = cells.sort(*(pl.col("cell").min().over(name) for name in outer), "cell", maintain_order=True)
     rows = [
         [_setting(row[name]) for name in names]
-        + [_seeds(row)]
+        + [_seeds(row), *(str(row[name]) for name in words)]
         + [show(row) if row["finished"] else "" for _, show in columns]
         for row in cells.iter_rows(named=True)
     ]
-    frame = cells.select(*dict.fromkeys([*names, "dataset", "eval_limit"]), *STATUSES, "pruned_at", *figures)
+    frame = cells.select(*dict.fromkeys([*names, "dataset", "eval_limit"]), *STATUSES, "pruned_at", *words, *figures)
     return Table(
         title=f"{title}: {_heading(results, names)}",
-        header=[*names, "seeds", *(name for name, _ in columns)],
+        header=[*names, "seeds", *words, *(name for name, _ in columns)],
         rows=rows,
-        left=len(names) + 1,
-        notes=_shared_notes(results) + notes if rows else notes,
+        left=len(names) + 1 + len(words),
+        notes=[unit, *_shared_notes(results), *notes] if rows else notes,
         frame=frame.with_columns(profile=pl.lit(results.sweep["profile"])),
     )
 
@@ -141,7 +140,7 @@ def _heading(results: Results, columns: Sequence[str]) -> str:
 
 
 def _shared_notes(results: Results) -> list[str]:
-    notes = ["Percent, mean ± standard deviation over the finished seeds."]
+    notes = []
     if limits := sorted({cell["eval_limit"] for cell in results.settings if "eval_limit" in cell}):
         most = " or ".join(map(str, limits))
         notes.append(f"eval_limit: scored on a fixed sample of at most {most} dev and test sentences.")
@@ -180,3 +179,12 @@ def _mean(name: str, spread: bool = False) -> Callable[[Row], str]:
 
 def _signed(value: float | None) -> str:
     return "" if value is None else f"{value:+.2f}"
+
+
+GAP_COLUMNS: list[Column] = [
+    ("standard F1", _mean("standard_f1", spread=True)),
+    ("adversarial F1", _mean("adv_f1", spread=True)),
+    ("gap", _mean("gap", spread=True)),
+    ("drop rate", lambda row: "" if row["drop_rate"] is None else f"{row['drop_rate']:.1f}%"),
+]
+GAP_FIGURES = ["standard_f1", "standard_f1_std", "adv_f1", "adv_f1_std", "gap", "gap_std", "drop_rate"]

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from asqp.digests import digest
+from asqp.metrics.diagnosis import diagnose
 from asqp.sweep.hardware import Hardware
 from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
@@ -83,6 +84,12 @@ class Logbook:
             summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss")}
             summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
         spec, label = self._plan.spec, self._plan.labels[run.cell]
+        predictions = self._store.predictions(run.key) if share == END else []
+        if diagnosis := diagnose(predictions):
+            if not spec.log_text:
+                del diagnosis["examples"]
+            summary["diagnosis"] = json.dumps(diagnosis, ensure_ascii=False)
+            summary |= {f"adv_f1_{probe}": found["adv_f1"] for probe, found in diagnosis["probes"].items()}
         self._writer.write_run(
             name=f"{label} seed={run.seed}",
             group=f"{spec.name}: {label}",
@@ -91,7 +98,7 @@ class Logbook:
             | {"sweep": spec.name, "profile": self._plan.file.profile},
             history=[history[step] for step in sorted(history)],
             summary={name: value for name, value in summary.items() if value is not None},
-            predictions=[self._table_row(row) for row in self._store.predictions(run.key)] if share == END else [],
+            predictions=[self._table_row(row) for row in predictions],
         )
 
     def _table_row(self, row: dict[str, Any]) -> dict[str, Any]:

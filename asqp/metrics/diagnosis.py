@@ -1,0 +1,55 @@
+"""What the attack did to one run: the gap of each probe, the kinds of error, and sentences that it broke."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from asqp.data.quads import Quad
+from asqp.metrics.errors import ERRORS, added_words, error_kinds
+from asqp.metrics.f1 import total
+
+Row = Mapping[str, Any]
+
+
+def diagnose(predictions: Sequence[Row]) -> dict[str, Any] | None:
+    """From a run's rows of predictions. Each rewrite is set against its own source, so both sides weigh the same.
+
+    Rows without their quads give the scores alone.
+    """
+    sources = {row["index"]: row for row in predictions if row["split"] == "test"}
+    if not (pairs := [(sources[row["index"]], row) for row in predictions if row["split"] == "adv"]):
+        return None
+    probes = {}
+    for probe in sorted({row["probe"] for _, row in pairs}):
+        own = [pair for pair in pairs if pair[1]["probe"] == probe]
+        standard, attacked = (total(pair[side]["counts"] for pair in own).f1 for side in (0, 1))
+        probes[probe] = {"rewrites": len(own), "standard_f1": standard, "adv_f1": attacked}
+    was_right = [(source, row) for source, row in pairs if _is_right(source)]
+    broken = [row for _, row in was_right if not _is_right(row)]
+    diagnosis: dict[str, Any] = {"probes": probes, "right_before": len(was_right), "broken": len(broken)}
+    if "gold" in pairs[0][1]:
+        before, after = (Counter(kind for pair in pairs for kind in _errors(pair[side])) for side in (0, 1))
+        diagnosis["errors"] = {kind: {"before": before[kind], "after": after[kind]} for kind in ERRORS}
+        diagnosis["examples"] = _examples(broken)
+    return diagnosis
+
+
+def _is_right(row: Row) -> bool:
+    hits, predicted, gold = row["counts"]
+    return bool(hits == predicted == gold)
+
+
+def _errors(row: Row) -> list[str]:
+    distractors = added_words(row["source"], row["sentence"]) if row["probe"] == "contrastive" else ""
+    return error_kinds([Quad(**q) for q in row["gold"]], [q and Quad(**q) for q in row["predicted"]], distractors)
+
+
+def _examples(broken: Sequence[Row]) -> list[dict[str, Any]]:
+    """For each kind of error, the shortest of the broken rewrites that have the fewest errors besides."""
+    ranked = sorted(((_errors(row), row) for row in broken), key=lambda pair: (len(pair[0]), len(pair[1]["sentence"])))
+    shown = ("probe", "source", "sentence", "gold", "predicted")
+    return [
+        {"error": kind} | {name: row[name] for name in shown}
+        for kind in ERRORS
+        if (row := next((row for kinds, row in ranked if kind in kinds), None))
+    ]
