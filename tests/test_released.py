@@ -1,0 +1,61 @@
+"""What released versions stored. `released/VERSION` holds a sweep file, its work directory and its tables.
+
+The work directories lack the libraries' own logs and W&B's artifact records, which name the folder they were made in.
+"""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import asqp
+
+from asqp.sweep.plan import make_plan
+from asqp.sweep.store import Store
+from asqp.sweep.sweep_file import load_sweep
+
+FIRST = Path(__file__).parent / "released" / "0.1.0"
+
+
+@pytest.fixture
+def workdir(tmp_path):
+    return shutil.copytree(FIRST / "workdir", tmp_path / "runs")
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def assert_tables_as_released(folder):
+    for name in ("results.csv", "f1.csv", "robustness.csv"):
+        for then, now in zip(rows(FIRST / name), rows(folder / name), strict=True):
+            assert then == {column: now[column] for column in then}
+
+
+def test_its_logs_give_the_same_tables_and_a_diagnosis(workdir, tmp_path):
+    assert asqp("report", workdir / "wandb", "--to", tmp_path / "report").returncode == 0
+    assert_tables_as_released(tmp_path / "report")
+    assert {row["probe"] for row in rows(tmp_path / "report/probes.csv")} > {"all", "contrastive"}
+    assert all(float(row["span_loss_after"]) > 0 for row in rows(tmp_path / "report/errors.csv"))
+
+
+def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(workdir):
+    before = {path.name for path in workdir.glob("store/data/*")}
+    done = asqp("sweep", FIRST / "sweep.yaml", "--workdir", workdir)
+    assert done.returncode == 0 and "0 to run" in done.stderr and "--set gate=full" in done.stderr
+    assert {path.name for path in workdir.glob("store/data/*")} == before
+    assert_tables_as_released(workdir / "sweeps/stored/report")
+
+
+def test_only_a_sweep_that_it_began_keeps_its_gate(workdir):
+    def gates(*changes, seeds=None):
+        plan = make_plan(load_sweep(FIRST / "sweep.yaml", 0, changes=changes, seeds=seeds), workdir)
+        return {(cell.settings.gate, cell.settings.attack) for cell in plan.runs_of}
+
+    assert gates(seeds="5, 10") == {("terms", "rules")}
+    assert gates("gate=full") == gates("lr=2e-3") == {("full", "bundled")}
+    (workdir / "store/format.json").unlink()
+    with Store(workdir).locked():
+        assert json.loads((workdir / "store/format.json").read_text())["format"] == 1
+    assert gates() == {("full", "bundled")}
