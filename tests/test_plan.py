@@ -199,9 +199,14 @@ def test_keys_follow_content_and_not_paths(plan_of, tmp_path, tiny_data, tiny_t5
 
 def test_released_keys_stay_as_they_are(plan_of):
     """If this fails, every stored result is lost to its sweep. A new setting's default must stay out of the key."""
-    assert keys(plan_of("")) == ("64ac13d231fdb15522f6bfb8", "59895bced10db9693de0c623-7206bb76576f")
-    augmented = plan_of("base: {dataset: sample, order: ilo, augment: bisada, recipe: fast, fraction: 0.5}")
+    plain = plan_of("", changes=["gate=terms"])  # which a sweep that asqp 0.1 began takes by itself
+    assert keys(plain) == ("64ac13d231fdb15522f6bfb8", "59895bced10db9693de0c623-7206bb76576f")
+    augmented = plan_of(
+        "base: {dataset: sample, order: ilo, augment: bisada, recipe: fast, fraction: 0.5, gate: terms}"
+    )
     assert keys(augmented) == ("612f90fe8c49d2540dea7942", "ddd602d9e60ea24633547768-7206bb76576f")
+    gated = plan_of("base: {dataset: sample, augment: hard, teacher: rules, attack: 'api:m'}")
+    assert keys(gated) == ("aeae91cb0e5227a46831b360", "82c929949e49d70767068d4f-3e5027098ff8")
 
 
 @pytest.mark.parametrize(

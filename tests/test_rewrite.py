@@ -64,3 +64,9 @@ def test_recorded_rewrites_match_whatever_the_unicode_form_of_their_accents(tmp_
     source = Example("Thin cr\u00e8me .", (Quad("cr\u00e8me", "food", None, "negative"),))
     (rewrite,) = rewrite_all([source], "normal", teacher).accepted
     assert rewrite.example == Example("The cr\u00e8me is thin .", source.quads)
+
+
+def test_a_kind_may_have_any_letter_case_and_a_null_rewrite_is_a_rejection(tmp_path):
+    rows = [{"source": HAM.text, "kind": " Normalize", "text": text} for text in (None, "The ham is salty .")]
+    outcome = rewrite_all([HAM], "bisada", load_teacher(f"file:{write_jsonl(tmp_path / 'r.jsonl', rows)}"))
+    assert (len(outcome.accepted), outcome.rejected, outcome.missing) == (1, {"empty": 1}, {"harden": 1})

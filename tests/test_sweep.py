@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,7 +66,9 @@ def test_tables_go_to_standard_output_and_progress_to_standard_error(swept):
     assert swept.done.stdout.startswith("F1: tiny") and "Robustness gap: tiny" in swept.done.stdout
     assert swept.done.stdout.count("pruned at 70%") == 4
     assert "8/12 done, 0 running, 4 pruned, 0 failed | best dev F1" in swept.done.stderr
-    assert all(line.startswith(("[", "tiny:", "Report:", "attack by rules:")) for line in swept.done.stderr.splitlines())
+    assert all(
+        line.startswith(("[", "tiny:", "Report:", "attack by rules:")) for line in swept.done.stderr.splitlines()
+    )
 
 
 def test_only_each_stratums_best_cell_keeps_weights(swept):
@@ -117,7 +120,9 @@ def test_a_torn_log_is_not_counted_and_the_next_launch_writes_it_again(swept, co
 def test_log_text_false_keeps_sentences_and_terms_out_of_the_logs(swept, copied, tiny_data):
     def leaked():
         data = b"".join(path.read_bytes() for path in (copied / "wandb").rglob("*") if path.is_file())
-        return [e for e in load_dataset(str(tiny_data)).test if e.text.encode() in data] or b"aspect" in data
+        return [e for e in load_dataset(str(tiny_data)).test if e.text.encode() in data] or re.search(
+            rb'polarity\\*"', data
+        )
 
     assert leaked()
     shutil.rmtree(copied / "wandb")

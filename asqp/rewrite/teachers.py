@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Protocol
+from unicodedata import normalize
 
 from asqp.data.quads import Example, tidy
 from asqp.data.read import json_row, numbered_lines
@@ -54,7 +55,7 @@ class FileTeacher:
         for place, line in numbered_lines(path):
             match json_row(line, place, self._SHAPE):
                 case {"source": str(source), "kind": str(kind), "text": str() | None as text}:
-                    if kind not in KINDS:
+                    if (kind := normalize("NFKC", kind).strip().lower()) not in KINDS:
                         raise InputError(
                             f"{place}: {quoted(kind)} is not a kind of rewrite. "
                             f"Use {', '.join(KINDS)}.{suggestion(kind, KINDS)}"
