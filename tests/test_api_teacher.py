@@ -81,7 +81,8 @@ def test_a_rewrite_is_found_however_it_is_wrapped(server, run, body):
     ("content", "finish", "reason"),
     [
         ("", "stop", "empty"),
-        (None, "content_filter", "empty"),
+        (None, "stop", "empty"),
+        (None, "content_filter", "refused"),
         (GOOD_JSON[:-4], "length", "cut off"),
         ("The ham is salty", "length", "cut off"),
         ('{"rewrite": ["The ham is salty ."]}', "stop", "not the JSON asked for"),
@@ -93,6 +94,11 @@ def test_a_bad_reply_is_a_rejection_and_gets_a_fresh_try(server, run, content, f
     server.script = [Reply(completion(content, finish)), rewriting(GOOD)]
     outcome = run()
     assert texts(outcome) == [GOOD] and outcome.rejected == {reason: 1}
+
+
+def test_a_sentence_that_the_content_filter_refuses_does_not_stop_the_job(server, run):
+    server.script = [failure(400, "Content Exists Risk")]
+    assert run(tries=1).rejected == {"refused": 1}
 
 
 def test_fresh_tries_are_bounded_and_are_not_paid_for_again(server, run):
@@ -212,11 +218,17 @@ def test_a_reply_that_echoes_the_key_is_stored_without_it(server, run, tmp_path)
     assert b"[key]" in stored_bytes(tmp_path) and API_KEY.encode() not in stored_bytes(tmp_path)
 
 
+def test_a_placeholder_key_is_left_in_a_reply(server, run, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "something")
+    server.script = [rewriting("Salty ham is something .")]
+    assert texts(run()) == ["Salty ham is something ."]
+
+
 def test_stored_replies_need_no_endpoint_and_a_damaged_one_is_named(server, run, tmp_path, monkeypatch):
     first = texts(run())
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert texts(run()) == first
     assert cost([Want(HAM, "bisada", load_teacher("api:tutor", workdir=tmp_path), 15, Gate())]).requests == 1
     next(tmp_path.rglob("*.json")).write_text("{")
-    with pytest.raises(InputError, match="damaged. Delete it"):
+    with pytest.raises(InputError, match="the file is damaged"):
         run()

@@ -25,7 +25,9 @@ CLEFT = "It was the onion soup , rather than the side salad , that was thin ."
         ([SOUP._replace(polarity="positive", category="food prices")], ["polarity_flip"]),
         ([SOUP._replace(category="food prices")], ["wrong_category"]),
         ([SOUP, SOUP._replace(aspect="side salad")], ["distractor"]),
-        ([SOUP._replace(aspect="salad")], ["distractor", "span_loss"]),
+        ([SOUP._replace(aspect="salad")], ["distractor"]),
+        ([SOUP._replace(aspect="onion salad")], ["distractor"]),
+        ([SOUP._replace(aspect="window")], ["hallucination"]),
         ([SOUP, SOUP._replace(aspect="It")], ["hallucination"]),
         ([STAFF], ["hallucination", "span_loss"]),
         ([SOUP, None], ["unparsed"]),
@@ -40,16 +42,23 @@ def test_a_wrong_quad_is_paired_with_the_nearest_gold_one():
     assert sorted(error_kinds([SOUP, bland], [bland._replace(polarity="neutral")])) == ["polarity_flip", "span_loss"]
 
 
+def test_quads_with_no_aspect_are_paired_by_their_opinions():
+    implicit = SOUP._replace(aspect=None)
+    assert error_kinds([implicit], [STAFF._replace(aspect=None)]) == ["hallucination", "span_loss"]
+    bare = implicit._replace(opinion=None)
+    assert error_kinds([bare], [bare._replace(polarity="neutral")]) == ["polarity_flip"]
+
+
 TERMS = st.sampled_from([None, "soup", "onion soup", "salad"])
 QUADS = st.builds(Quad, TERMS, st.sampled_from("ab"), TERMS, st.sampled_from(["positive", "negative"]))
 
 
 @given(st.lists(QUADS, max_size=4), st.lists(QUADS | st.none(), max_size=4))
-def test_every_wrong_and_every_missed_quad_is_accounted_for_once(gold, predicted):
+def test_every_wrong_and_every_missed_quad_is_accounted_for(gold, predicted):
     kinds, counts = error_kinds(gold, predicted, "salad"), count(gold, predicted)
-    of_gold = sum(kind in ("span_loss", "polarity_flip", "wrong_category") for kind in kinds)
-    assert of_gold == counts.gold - counts.hits
-    assert len(kinds) - of_gold <= counts.predicted - counts.hits <= len(kinds)
+    wrong, missed = counts.predicted - counts.hits, counts.gold - counts.hits
+    assert max(wrong, missed) <= len(kinds) <= wrong + missed
+    assert len(kinds) - kinds.count("span_loss") <= wrong
 
 
 def row(index, probe, predicted, gold=SOUP):
@@ -78,7 +87,7 @@ def test_each_probe_is_set_against_the_sentences_that_it_rewrote():
         "embedding": {"rewrites": 2, "standard_f1": pytest.approx(200 / 3), "adv_f1": 50},
     }
     assert found["errors"]["distractor"] == {"before": 0, "after": 1}
-    assert found["errors"]["span_loss"] == {"before": 1, "after": 1}
+    assert found["errors"]["span_loss"] == {"before": 1, "after": 0}
     assert (found["broken"], found["right_before"]) == (1, 2)
     assert [(example["error"], example["sentence"]) for example in found["examples"]] == [("distractor", CLEFT)]
     assert diagnose([row(0, None, [SOUP])]) is None

@@ -1,6 +1,9 @@
 import json
+import subprocess
+import sys
 
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,9 +35,17 @@ REJECTED_IN_ANY_KIND = {
     "lost a term": ["The hamburger was salty .", "The ham was unsalty ."],
     "equals its source": [" the  ham was salty .", "The ham was salty!"],
     "too long": ["The ham was salty , " + " ".join(f"and {n}" for n in range(25))],
-    "repeats itself": ["The the ham was salty .", "The ham was salty was salty .", "The ham was salty, salty, salty."],
+    "repeats itself": [
+        "The the ham was salty .",
+        "The ham was salty was salty .",
+        "The ham was salty, salty, salty.",
+        "The ham was salty . The ham was salty .",
+    ],
     "chatter": [
         "Sure! Salty was the ham .",
+        "Here it is : salty was the ham .",
+        "Here is the sentence . Salty was the ham .",
+        "Salty was the ham . ( I kept the terms . )",
         "Output: Salty was the ham .",
         "Hardened version: Salty was the ham .",
         "Here's my sentence: salty was the ham .",
@@ -57,6 +68,7 @@ REJECTED_IN_ANY_KIND = {
         "Salty is not what the ham was .",
         "The ham was not , to my mind , salty .",
         "The ham , I do not think , was salty .",
+        "It was the cheese , unlike the ham , that was salty .",
         "It was not the ham that was salty .",
         "It was the cheese , not the ham , that was salty .",
         "It was the cheese , rather than the ham , that was salty .",
@@ -78,10 +90,15 @@ def test_what_no_kind_may_do(reason):
         "It was the ham and not the cheese that was salty .",
         "It was not the cheese but the ham that was salty .",
         "The ham , which we had not ordered , was salty .",
+        "It was the ham not the cheese that was salty .",
+        "It wasn't the cheese; it was the ham that was salty.",
+        "The ham , ordered not long after we sat down , was salty .",
+        "The ham , to be honest and make no mistake , was salty .",
         "The ham , believe it or not , was salty .",
         "The ham was nothing less than salty .",
         "On top of that , the ham served in the dining room was salty .",
         "As for the ham , the ham was salty .",
+        "Here it is the ham that was salty .",
         "Here is what I think : the ham was salty .",
     ],
 )
@@ -119,6 +136,39 @@ def test_a_negation_may_neither_vanish_nor_move_onto_the_opinion():
     assert verdict("Fresh is what the ham was .", "inversion", negated) == "lost a negation"
     elsewhere = example("We did not finish , as the ham was salty .")
     assert verdict("We finished , as the ham was not salty .", "harden", elsewhere) == "new negation"
+
+
+@pytest.mark.parametrize(
+    ("source", "opinion", "text", "expected"),
+    [
+        ("We will never order the ham .", None, "We will order the ham .", "lost a negation"),
+        ("We will never order the ham .", None, "We will not order the ham again .", "accepted"),
+        ("I do n't think the ham was good .", "good", "I think the ham was good .", "lost a negation"),
+        ("The ham was not good and we did not pay .", "good", "The ham was good . We did not pay .", "lost a negation"),
+        ("We did not pay and the ham was good .", "good", "The ham was good .", "accepted"),
+        ("The ham was not good .", "good", "The ham was not , I think , good .", "accepted"),
+        ("I would not say the ham was good .", "good", "I would not say the ham , a slice , was good .", "accepted"),
+        ("The ham and tea were not good .", "good", "The ham was not good . The tea was not good .", "accepted"),
+    ],
+)
+def test_a_negation_stays_with_its_opinion(source, opinion, text, expected):
+    assert verdict(text, "normalize", example(source, opinion=opinion)) == expected
+
+
+def test_threads_that_start_together_all_see_the_whole_lexicon():
+    code = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+from asqp.rewrite.checks.adjectives import new_adjectives
+
+def found(word):
+    time.sleep(0.01 * len(word))
+    return list(new_adjectives("It is hot .", f"It is hot and {word} ."))
+
+words = ["wet", "soggy", "tasty", "spicy", "watery", "stringy", "unusable", "tasteless"]
+assert list(ThreadPoolExecutor(8).map(found, words)) == [[word] for word in words]
+"""
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
 def test_only_normalising_may_shorten_much():

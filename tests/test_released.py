@@ -11,7 +11,10 @@ from pathlib import Path
 import pytest
 from conftest import asqp
 
+from asqp.sweep.hardware import local_hardware
+from asqp.sweep.launch import run_sweep
 from asqp.sweep.plan import make_plan
+from asqp.sweep.preview import preview
 from asqp.sweep.store import Store
 from asqp.sweep.sweep_file import load_sweep
 
@@ -20,7 +23,9 @@ FIRST = Path(__file__).parent / "released" / "0.1.0"
 
 @pytest.fixture
 def workdir(tmp_path):
-    return shutil.copytree(FIRST / "workdir", tmp_path / "runs")
+    copy = shutil.copytree(FIRST / "workdir", tmp_path / "runs")
+    (copy / "sweeps/stored/logs").mkdir(parents=True)
+    return copy
 
 
 def rows(path):
@@ -48,13 +53,20 @@ def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(workdir)
     assert_tables_as_released(workdir / "sweeps/stored/report")
 
 
+def test_a_program_that_plans_without_the_work_directory_trains_nothing_either(workdir):
+    plan, hardware = make_plan(load_sweep(FIRST / "sweep.yaml", 0)), local_hardware()
+    assert preview(plan, workdir, hardware, True, print)["to_run"] == 0
+    assert run_sweep(plan, workdir, hardware) == {"finished": 2}
+    assert len(list(workdir.glob("store/runs/*"))) == 2
+
+
 def test_only_a_sweep_that_it_began_keeps_its_gate(workdir):
     def gates(*changes, seeds=None):
         plan = make_plan(load_sweep(FIRST / "sweep.yaml", 0, changes=changes, seeds=seeds), workdir)
         return {(cell.settings.gate, cell.settings.attack) for cell in plan.runs_of}
 
-    assert gates(seeds="5, 10") == {("terms", "rules")}
-    assert gates("gate=full") == gates("lr=2e-3") == {("full", "bundled")}
+    assert gates(seeds="5, 10") == gates("include=[{augment: hard, teacher: 'api:tutor'}]") == {("terms", "rules")}
+    assert gates("gate=full") == gates("lr=2e-3") == gates("name=other") == {("full", "bundled")}
     (workdir / "store/format.json").unlink()
     with Store(workdir).locked():
         assert json.loads((workdir / "store/format.json").read_text())["format"] == 1

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 from asqp.data.quads import Quad
 
@@ -17,27 +18,26 @@ def error_kinds(gold: Sequence[Quad], predicted: Sequence[Quad | None], distract
     wanted = list(dict.fromkeys(quad.tidied() for quad in gold))
     found = list(dict.fromkeys(quad.tidied() for quad in predicted if quad))
     missed = [quad for quad in wanted if quad not in found]
-    kinds, wrong = ["unparsed"] * predicted.count(None), []
-    for quad in (quad for quad in found if quad not in wanted):
-        is_foreign = not any(_likeness(quad.aspect, other.aspect) for other in wanted)
-        if is_foreign and _words(quad.aspect) & _words(distractors):
-            kinds.append("distractor")
-        else:
-            wrong.append(quad)
-
+    wrong = [quad for quad in found if quad not in wanted]
     # The nearest pairs first, so that each gold quad accounts for one wrong prediction at most.
-    for nearness, quad, target in sorted(
-        ((_nearness(quad, target), quad, target) for quad in wrong for target in missed),
-        key=lambda pair: -pair[0],
-    ):
-        if nearness >= 1 and quad in wrong and target in missed:
-            wrong.remove(quad)
-            missed.remove(target)
-            if (quad.aspect, quad.opinion) != (target.aspect, target.opinion):
-                kinds.append("span_loss")
-            else:
-                kinds.append("polarity_flip" if quad.polarity != target.polarity else "wrong_category")
-    return kinds + ["hallucination"] * len(wrong) + ["span_loss"] * len(missed)
+    pairs: dict[Quad, Quad] = {}
+    for quad, target in sorted(product(wrong, missed), key=lambda pair: -_nearness(*pair)):
+        if _nearness(quad, target) >= 1 and quad not in pairs and target not in pairs.values():
+            pairs[quad] = target
+    kinds = [_kind(quad, pairs.get(quad), wanted, _words(distractors)) for quad in wrong]
+    return kinds + ["span_loss"] * (len(missed) - len(pairs)) + ["unparsed"] * predicted.count(None)
+
+
+def _kind(quad: Quad, target: Quad | None, gold: Sequence[Quad], distractors: set[str]) -> str:
+    aspect = _words(quad.aspect)
+    # "dessert list" beside "wine list" is the distractor. "wine list , not the dessert" is a span that ran on.
+    if aspect & distractors and not any(other.aspect and _words(other.aspect) <= aspect for other in gold):
+        return "distractor"
+    if target is None or (quad.aspect and not any(_likeness(quad.aspect, other.aspect) for other in gold)):
+        return "hallucination"
+    if (quad.aspect, quad.opinion) != (target.aspect, target.opinion):
+        return "span_loss"
+    return "polarity_flip" if quad.polarity != target.polarity else "wrong_category"
 
 
 def added_words(source: str, rewrite: str) -> str:
@@ -57,5 +57,7 @@ def _likeness(term: str | None, other: str | None) -> int:
 
 def _nearness(quad: Quad, target: Quad) -> float:
     """1 or more if the quads have a term in common. Labels only break ties."""
-    terms = _likeness(quad.aspect, target.aspect) + _likeness(quad.opinion, target.opinion)
+    sides = [(quad.aspect, target.aspect), (quad.opinion, target.opinion)]
+    # That two aspects are both implicit says little, unless the opinions are too.
+    terms = sum(_likeness(*side) for side in [side for side in sides if any(side)] or sides)
     return terms + 0.2 * (quad.polarity == target.polarity) + 0.1 * (quad.category == target.category)

@@ -14,7 +14,7 @@ def cell_defaults(
     defaults: dict[str, Any] = {}
     if inputs.model(stated.get("backbone", DEFAULTS["backbone"])).is_decoder_only():
         defaults |= DECODER_DEFAULTS
-    if as_first_release and not any(stated.get(name, "").startswith("api:") for name in ("teacher", "attack")):
+    if as_first_release:
         defaults["gate"] = "terms"
     if stated.get("dataset", DEFAULTS["dataset"]) in on_sample and (DEFAULTS | defaults | {**stated})["gate"] == "full":
         defaults |= {"teacher": "bundled", "attack": "bundled"}

@@ -11,7 +11,7 @@ from asqp.sweep.dispatch import Dispatcher
 from asqp.sweep.hardware import Hardware, Share
 from asqp.sweep.job import Scoring, Workplace
 from asqp.sweep.logbook import Logbook
-from asqp.sweep.plan import Plan
+from asqp.sweep.plan import Plan, fitted
 from asqp.sweep.preflight import preflight
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.progress import Display, rewriting_bar
@@ -21,7 +21,7 @@ from asqp.sweep.store import Store
 
 def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True) -> Counter[str]:
     """Trains what is missing and brings the W&B logs up to date. Returns the number of runs by status."""
-    store = Store(workdir)
+    store, plan = Store(workdir), fitted(plan, workdir)
     logs = store.sweep_folder(plan.spec.name) / "logs"
     with store.locked():
         schedule = Schedule(plan, store.records(run.key for run in plan.runs), prune)

@@ -55,9 +55,15 @@ def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
     A sweep that asqp 0.1 began in `workdir` goes on with that release's rewrites, so that its results stay its own.
     """
     plan = _plan(file, Inputs(file), as_first_release=False)
-    if workdir is None or not (store := Store(workdir)).begun_by_first_release():
+    return plan if workdir is None else fitted(plan, workdir)
+
+
+def fitted(plan: Plan, workdir: Path) -> Plan:
+    """The plan, or the one under `gate: terms` if `workdir` has more results of that."""
+    store = Store(workdir)
+    if not (store.begun_by_first_release() and store.sweep_folder(plan.spec.name).is_dir()):
         return plan
-    earlier = _plan(file, plan.inputs, as_first_release=True)
+    earlier = _plan(plan.file, plan.inputs, as_first_release=True)
     if _progress(earlier, store) <= _progress(plan, store):
         return plan
     earlier.notes.append(

@@ -9,7 +9,7 @@ from asqp.errors import InputError, printable
 from asqp.model.locate import HubUnreachable
 from asqp.rewrite.api.fetch import Cost
 from asqp.sweep.hardware import Hardware
-from asqp.sweep.plan import Plan
+from asqp.sweep.plan import Plan, fitted
 from asqp.sweep.preflight import model_sizes, preflight
 from asqp.sweep.pruning import strata
 from asqp.sweep.rewrites import Rewrites
@@ -19,14 +19,14 @@ from asqp.sweep.store import Store
 
 def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Callable[[str], None]) -> dict[str, Any]:
     """A plan may be meant for another machine, so what only this one lacks is a note and no error."""
-    store = Store(workdir)
+    store, plan = Store(workdir), fitted(plan, workdir)
     schedule = Schedule(plan, store.records(run.key for run in plan.runs), prune)
     tally = schedule.tally()
     if tally["pending"]:
         try:
             model_sizes(plan)
         except HubUnreachable as error:
-            note(f"This would not run here: {error}")
+            note(f"This would not run here: {error} If it is decoder-only, its defaults are missing from this plan.")
         else:
             try:
                 preflight(schedule, store, hardware)

@@ -18,6 +18,7 @@ from asqp.rewrite.api.options import number_from
 TEMPERATURE = 0.7
 _DEEPSEEK = "https://api.deepseek.com"
 _ATTEMPTS = 7
+_CONTENT_FILTER = re.compile(r"content[ _](exists risk|filter|policy|management)|data_inspection", re.IGNORECASE)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 300.0
 
 
@@ -75,6 +76,8 @@ class Endpoint:
         except openai.APIConnectionError:
             raise _TryAgain("no connection") from None
         except openai.APIStatusError as error:
+            if error.status_code == 400 and _CONTENT_FILTER.search(str(error.body)):  # or one review ends every job
+                return {"content": "", "finish_reason": "content_filter", "usage": None}
             raise self._failure(error, messages[-1]["content"]) from None
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             reply = json.loads(self._redacted(body))
@@ -105,8 +108,9 @@ class Endpoint:
         )
 
     def _redacted(self, text: str) -> str:
-        # Local servers take any key, and a placeholder such as "none" is an ordinary word.
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        # Local servers take any key, and a placeholder such as "anything" may be a word of a review.
+        is_placeholder = len(self._key) < 8 or re.fullmatch(r"[a-z]{1,15}", self._key)
+        return text if is_placeholder else text.replace(self._key, "[key]")
 
 
 def _host(address: str | None, model: str) -> str:

@@ -69,6 +69,6 @@ def read_reply(content: str, finish_reason: str | None) -> str | Unusable:
             match json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]:
                 case {"rewrite": str(rewrite)}:
                     return rewrite
-    if finish_reason == "length":
-        return Unusable(content, "cut off")
+    if finish_reason in ("length", "content_filter"):
+        return Unusable(content, "cut off" if finish_reason == "length" else "refused")
     return Unusable(content, "not the JSON asked for") if text.startswith(("{", "[")) else text

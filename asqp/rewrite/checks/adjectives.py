@@ -5,6 +5,7 @@ unless it is known to bear none.
 """
 
 import re
+import threading
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -25,6 +26,12 @@ _RELATIONAL = _set(
     main particular actual various overall nearby adjacent opposite front rear upper lower inner outer indoor outdoor
     local far north south east west"""
 )
+# Set phrases, whose adjectives describe nothing.
+_PHRASES = re.compile(
+    r"\b(to be (honest|frank|fair|sure|clear|precise)|needless to say|for what it (' s|is) worth"
+    r"|in (short|general|particular)|as far as|(not )?long (after|before)|hard (drive|disk)s?)\b"
+)
+_LOADING = threading.Lock()
 _DETERMINERS = _set("a an the my our your his her its their")
 _BEFORE_PREDICATES = _set("is are was were be been so too very quite really rather and yet but")
 
@@ -38,15 +45,20 @@ class _Word(NamedTuple):
     bears_sentiment: bool | None
 
 
-@cache
 def _sources() -> tuple[Any, Any, Any, dict[str, float]]:
-    """Loading takes a second. All the data comes with the packages."""
+    with _LOADING:  # TextBlob takes a half-read lexicon for a whole one, so a second thread has to wait
+        return _load()
+
+
+@cache
+def _load() -> tuple[Any, Any, Any, dict[str, float]]:
+    """This takes a second. All the data comes with the packages."""
     from textblob import Word
     from textblob.en import parser, sentiment
     from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
     sentiment.load()
-    len(parser.lexicon)  # it fills itself on first use, which is not safe among threads
+    len(parser.lexicon)  # it fills itself on first use
     return Word, parser, sentiment, SentimentIntensityAnalyzer().lexicon
 
 
@@ -65,7 +77,7 @@ def _look_up(word: str) -> _Word:
 def new_adjectives(source: str, text: str, sentiment_only: bool = False) -> Iterator[str]:
     """Another form of one of the source's words is not new."""
     known = {_look_up(part).stem for token in tokens(source) if is_word(token) for part in (token, *token.split("-"))}
-    sentence = ["", *tokens(text), ""]
+    sentence = ["", *_PHRASES.sub(",", " ".join(tokens(text))).split(), ""]
     for before, token, after in zip(sentence, sentence[1:], sentence[2:], strict=False):
         if not token[0].isalpha() or token in _QUANTIFIERS or (sentiment_only and token in _RELATIONAL):
             continue

@@ -1,5 +1,6 @@
 """The fluency checks that need no model: length and repetition."""
 
+import re
 from collections import Counter
 
 from asqp.rewrite.checks.tokens import tokens, words
@@ -24,14 +25,15 @@ def length_fault(source: str, text: str, kind: str) -> str | None:
 
 
 def repeats(source: str, text: str) -> bool:
-    """Whether the rewrite stutters, or says a long phrase twice, where its source does not."""
+    """Whether the rewrite stutters, or says a sentence or a long phrase twice, where its source does not."""
     return bool(_repeated(text) - _repeated(source))
 
 
 def _repeated(text: str) -> set[tuple[str, ...]]:
     row, punctuated = tuple(words(text)), f" {' '.join(tokens(text))} "
+    sentences = Counter(filter(None, (tuple(words(part)) for part in re.split(r"[.!?]", text))))
     long = Counter(row[start : start + _LONG_PHRASE] for start in range(len(row) - _LONG_PHRASE + 1))
-    found = {phrase for phrase, times in long.items() if times > 1}
+    found = {phrase for phrase, times in (*long.items(), *sentences.items()) if times > 1}
     for size in range(1, _LONG_PHRASE):
         for start in range(len(row) - 2 * size + 1):
             phrase = row[start : start + size]
