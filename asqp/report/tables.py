@@ -83,12 +83,12 @@ def text_notes(cells: pl.DataFrame) -> list[str]:
     """What a reader of adversarial scores should know about who wrote the text."""
     notes, by_rules = [], cells.filter(pl.col("attack") == "rules")
     if not by_rules.is_empty():
-        both = (by_rules["teacher"] == "rules").any()
+        both = "rules" in by_rules["teacher"].to_list()
         notes.append(
             "Measured with rule-written text"
             + (": one rule set wrote the training rewrites and the attack, in different wordings." if both else ".")
         )
-    if (cells["gate"].cast(pl.String) == "terms").any():
+    if "terms" in cells["gate"].to_list():
         notes.append("gate: terms checks no rewrite for new adjectives, negation or fluency.")
     return notes
 
