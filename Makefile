@@ -17,7 +17,7 @@ sweep: install
 	$(BIN)/python launch/sweep.py $(SWEEP) $(ARGS)
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

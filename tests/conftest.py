@@ -20,6 +20,7 @@ for name in [name for name in os.environ if name.startswith(("WANDB_", "ASQP_", 
     del os.environ[name]
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "ASQP_OFFLINE": "1"}
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # `make test` runs two files at once, and tiny models gain nothing from threads
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -142,7 +142,7 @@ def test_a_final_failure_stops_at_once(server, run, sample, monkeypatch, script,
 
 def test_requests_overlap_up_to_the_bound_and_a_repeated_sentence_is_sent_once(server, run, sample, monkeypatch):
     monkeypatch.setenv("ASQP_API_CONCURRENCY", "3")
-    server.wait = 0.1
+    server.wait = 0.3
     relabelled = Example(HAM.text, HAM.quads[:1])
     assert len(run([HAM, relabelled, HAM, *sample.train[:10]]).accepted) == 13
     assert (len(server.requests), server.most_running) == (11, 3)
@@ -195,11 +195,15 @@ def test_an_interrupted_job_keeps_its_replies_and_its_output_is_a_teacher(server
     arguments = [*start, "--teacher", "api:tutor", "--workdir", tmp_path / "runs", "--tries", "1"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ASQP_API_CONCURRENCY", "1")
-        process = subprocess.Popen([sys.executable, "-m", "asqp", *map(str, arguments)], stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [sys.executable, "-m", "asqp", *map(str, arguments)],
+            stderr=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it as ignored
+        )
     while len(server.requests) < 3 and process.poll() is None:
         time.sleep(0.02)
     process.send_signal(how)
-    time.sleep(0.5)
+    time.sleep(1)
     held.set()
     assert process.wait(30) in (130, -signal.SIGKILL) and len(server.requests) == 3
 
