@@ -4,7 +4,7 @@ import pytest
 from conftest import asqp, write_jsonl
 
 from asqp.data.quads import Example, Quad
-from asqp.metrics.f1 import Counts, count, count_as_published, total
+from asqp.metrics.f1 import Counts, count, count_as_published, count_element, total
 from asqp.metrics.summary import summarise
 
 A = Quad("fried rice", "food quality", "dry", "negative")
@@ -16,6 +16,11 @@ def test_quads_are_compared_as_sets():
     assert count([A], [A._replace(aspect=" fried  rice ")]) == (1, 1, 1)
     assert count([A], [A._replace(aspect="Fried rice")]) == (0, 1, 1)
     assert count([A, B], [A, None, None]) == (1, 3, 2)
+
+
+def test_an_element_is_compared_as_the_set_of_its_values():
+    predicted = [A._replace(opinion="soggy"), A._replace(aspect="rice"), None]
+    assert [count_element([A, B], predicted, name) for name in ("aspect", "category")] == [(1, 3, 2), (1, 2, 2)]
 
 
 def test_the_published_scorer_counts_repeats_and_folds_it():

@@ -117,8 +117,9 @@ def test_wandb_is_online_only_for_a_user_who_has_logged_in(tmp_path, monkeypatch
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     assert choose_mode(None) == ("offline", None)
     assert choose_mode("online")[0] == "offline" and "wandb login" in choose_mode("online")[1]
-    (tmp_path / "netrc").write_text("machine api.wandb.ai login user password made-up")
-    assert choose_mode(None)[0] == "online" and choose_mode("offline")[0] == "offline"
+    for host in ("api.forge.coreweave.com", "api.wandb.ai"):
+        (tmp_path / "netrc").write_text(f"machine {host} login user password made-up")
+        assert choose_mode(None)[0] == "online" and choose_mode("offline")[0] == "offline"
     monkeypatch.setenv("WANDB_MODE", "disabled")
     assert choose_mode("online")[0] == "offline"
 

@@ -13,9 +13,12 @@ import pytest
 from conftest import ROOT, asqp, write_jsonl
 
 from asqp.data.datasets import load_dataset
+from asqp.metrics.breakdown import breakdown
+from asqp.report.results import logged_predictions
 from asqp.sweep.progress import Pace
 from asqp.sweep.store import Store
 from asqp.tracking.read import read_logs
+from asqp.tracking.records import records
 
 SWEEP = """
 name: tiny
@@ -104,8 +107,34 @@ def test_the_logs_alone_rebuild_the_report(swept, tmp_path):
     logs = shutil.copytree(swept.workdir / "wandb", tmp_path / "logs", symlinks=True)
     printed = [asqp(logs, script=f"analysis/{name}_table.py").stdout for name in ("f1", "robustness")]
     assert "\n".join(printed) == asqp("report", logs, "--to", tmp_path / "report").stdout == swept.done.stdout
-    for path in (swept.workdir / "sweeps/tiny/report").iterdir():
-        assert path.read_text() == (tmp_path / "report" / path.name).read_text()
+    own = swept.workdir / "sweeps/tiny/report"
+    for path in own.rglob("*.*"):
+        assert path.read_bytes() == (tmp_path / "report" / path.relative_to(own)).read_bytes()
+    assert {path.stem for path in own.glob("figures/*.pdf")} == {"chosen", "probes", "dev"}
+    assert "95% interval" in swept.done.stdout
+
+
+def test_runs_are_tidy_in_wandb(swept):
+    row = results(swept.workdir)[0]
+    path = next(swept.workdir.glob(f"wandb/offline-*/run-{row['wandb_id']}.wandb"))
+    run = next(record.run for record in records(path.read_bytes()) if record.HasField("run"))
+    cell = "order=ilo augment=none lr=0.02 beams=1"
+    assert (run.display_name, run.run_group, run.job_type) == (f"{cell} seed=1", f"tiny: {cell}", "run")
+    log = next(log for log in read_logs(swept.workdir / "wandb")[0] if log.id == row["wandb_id"])
+    assert not [name for name, value in log.config.items() if isinstance(value, dict | list) and name != "_wandb"]
+    assert log.dev_curve() == [(point["step"], point["dev_f1"]) for point in log.read_history() if "dev_f1" in point]
+    assert breakdown(logged_predictions(log)).items() <= log.summary.items()
+    assert log.summary["test_f1"] <= log.summary["test_f1_polarity"]
+
+
+def test_the_data_table_counts_what_was_trained_and_attacked(swept, tiny_data):
+    with (swept.workdir / "sweeps/tiny/report/data.csv").open() as file:
+        rows = {(row["split"], row["rewriting"]): row for row in csv.DictReader(file)}
+    quads = sum(len(example.quads) for example in load_dataset(str(tiny_data)).train)
+    plain, hard = rows["train", "none"], rows["train", "hard by rules, tau 15"]
+    assert [(float(row["sentences"]), float(row["quads"])) for row in (plain, hard)] == [(12, quads), (24, 2 * quads)]
+    assert float(hard["words_per_sentence"]) > float(plain["words_per_sentence"])
+    assert 8 < float(rows["test", "attack by rules"]["sentences"]) <= 16
 
 
 def test_a_torn_log_is_not_counted_and_the_next_launch_writes_it_again(swept, copied):

@@ -1,37 +1,79 @@
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from asqp.cli.command import Command, note
-from asqp.errors import InputError
+
+#: The keys of `asqp.report.build.all_tables`, which `--help` should not wait to import.
+TABLE_NAMES = [
+    "f1",
+    "robustness",
+    "ablation",
+    "differences",
+    "effects",
+    "published",
+    "data",
+    "pruning",
+    "probes",
+    "errors",
+    "examples",
+]
 
 
 def show_report(
-    source: Path, sweep: str | None, to: Path | None = None, only: str | None = None, diagnosis: bool = False
+    source: Path | str,
+    sweep: str | None,
+    to: Path | None = None,
+    only: str | None = None,
+    diagnosis: bool = False,
+    tables: Sequence[str] = (),
+    rows: str | None = None,
+    columns: str | None = None,
+    conditions: Sequence[str] = (),
+    form: str = "text",
 ) -> None:
-    """Prints the tables. Writes the report to `to`, or else to its place if `source` is a work directory."""
-    from asqp.report.build import DIAGNOSIS, TABLES, load_results, write_report
-    from asqp.report.formats import as_text
+    """Prints tables. Writes the report to `to`, or else to its place if `source` is a work directory.
 
-    results = load_results(source, sweep, note)
-    shown = [make for name, make in TABLES.items() if only in (None, name)] + [*DIAGNOSIS.values()] * diagnosis
-    click.echo("\n".join(as_text(make(results)) for make in shown), nl=False)
-    own = [folder for folder in source.glob("sweeps/*") if folder.name == results.sweep["name"]]
-    if folder := to or (own[0] / "report" if own else None):
-        write_report(results, folder)
+    A choice of cells or of a layout is written to `to` alone, so that the sweep's own report stays whole.
+    """
+    from asqp.report import formats
+    from asqp.report.build import DIAGNOSIS, TABLES, all_tables, load_results, write_report
+    from asqp.report.layout import layout_of, where
+
+    layout = layout_of(rows, columns)
+    results = where(load_results(source, sweep, note), conditions)
+    names = [*(tables or ([only] if only else TABLES)), *(DIAGNOSIS if diagnosis else ())]
+    made = [all_tables(layout)[name](results) for name in dict.fromkeys(names)]
+    texts = {
+        "text": (formats.as_text(table, styled=True) for table in made),  # click drops the styles in a pipe
+        "markdown": map(formats.as_markdown, made),
+        "latex": map(formats.as_latex, made),
+        "csv": (formats.as_csv(table.frame) for table in made),
+    }
+    click.echo("\n".join(texts[form]), nl=False)
+    own = [folder for folder in Path(source).expanduser().glob("sweeps/*") if folder.name == results.sweep["name"]]
+    if folder := to or (own[0] / "report" if own and not (layout or conditions) else None):
+        write_report(results, folder, layout)
         note(f"Report: {folder}")
 
 
 def _command(name: str, only: str | None, summary: str) -> click.Command:
-    @click.command(name, cls=Command, help=f"{summary} SOURCE is a folder that holds W&B runs (default: runs).")
+    source = "SOURCE is a folder that holds W&B runs (default: runs), or wandb://ENTITY/PROJECT."
+
+    @click.command(name, cls=Command, help=f"{summary} {source}")
     @click.argument("source", default="runs")
     @click.option("--sweep", help="Which sweep. Default: the latest.")
     @click.option("--to", type=click.Path(path_type=Path), help="The folder for the report's files.")
+    @click.option("--table", "tables", multiple=True, type=click.Choice(TABLE_NAMES), help="What to print. Repeatable.")
+    @click.option("--rows", metavar="SETTINGS", help="The settings down the side, such as order,top_k.")
+    @click.option("--columns", metavar="SETTINGS", help="The settings across the top, such as dataset.")
+    @click.option("--where", "conditions", multiple=True, metavar="SETTING=A,B", help="Only these cells. Repeatable.")
+    @click.option("--format", "form", type=click.Choice(["text", "markdown", "latex", "csv"]), default="text")
     @click.option("--diagnosis", is_flag=True, help="Also print the gap by probe, the kinds of error and examples.")
-    def command(source: str, sweep: str | None, to: Path | None, diagnosis: bool) -> None:
-        if source.startswith("wandb://"):
-            raise InputError(f"{source}: this version reads logs from a folder only. Give the work directory.")
-        show_report(Path(source), sweep, to, only, diagnosis)
+    def command(**options: Any) -> None:
+        show_report(only=only, **options)
 
     return command
 

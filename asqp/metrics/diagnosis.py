@@ -24,29 +24,36 @@ def diagnose(predictions: Sequence[Row]) -> dict[str, Any] | None:
         own = [pair for pair in pairs if pair[1]["probe"] == probe]
         standard, attacked = (total(pair[side]["counts"] for pair in own).f1 for side in (0, 1))
         probes[probe] = {"rewrites": len(own), "standard_f1": standard, "adv_f1": attacked}
-    was_right = [(source, row) for source, row in pairs if _is_right(source)]
-    broken = [row for _, row in was_right if not _is_right(row)]
+    was_right = [(source, row) for source, row in pairs if is_right(source)]
+    broken = [row for _, row in was_right if not is_right(row)]
     diagnosis: dict[str, Any] = {"probes": probes, "right_before": len(was_right), "broken": len(broken)}
     if "gold" in pairs[0][1]:
-        before, after = (Counter(kind for pair in pairs for kind in _errors(pair[side])) for side in (0, 1))
+        before, after = (Counter(kind for pair in pairs for kind in errors_of(pair[side])) for side in (0, 1))
         diagnosis["errors"] = {kind: {"before": before[kind], "after": after[kind]} for kind in ERRORS}
         diagnosis["examples"] = _examples(broken)
     return diagnosis
 
 
-def _is_right(row: Row) -> bool:
+def quads_of(row: Row) -> tuple[list[Quad], list[Quad | None]]:
+    """A row's gold quads and its predicted ones."""
+    return [Quad(**quad) for quad in row["gold"]], [quad and Quad(**quad) for quad in row["predicted"]]
+
+
+def is_right(row: Row) -> bool:
     hits, predicted, gold = row["counts"]
     return bool(hits == predicted == gold)
 
 
-def _errors(row: Row) -> list[str]:
+def errors_of(row: Row) -> list[str]:
     distractors = added_words(row["source"], row["sentence"]) if row["probe"] == "contrastive" else ""
-    return error_kinds([Quad(**q) for q in row["gold"]], [q and Quad(**q) for q in row["predicted"]], distractors)
+    return error_kinds(*quads_of(row), distractors)
 
 
 def _examples(broken: Sequence[Row]) -> list[dict[str, Any]]:
     """For each kind of error, the shortest of the broken rewrites that have the fewest errors besides."""
-    ranked = sorted(((_errors(row), row) for row in broken), key=lambda pair: (len(pair[0]), len(pair[1]["sentence"])))
+    ranked = sorted(
+        ((errors_of(row), row) for row in broken), key=lambda pair: (len(pair[0]), len(pair[1]["sentence"]))
+    )
     shown = ("probe", "source", "sentence", "gold", "predicted")
     return [
         {"error": kind} | {name: row[name] for name in shown}

@@ -33,6 +33,12 @@ def count(gold: Sequence[Quad], predicted: Sequence[Quad | None]) -> Counts:
     return Counts(len(found & wanted), len(found) + predicted.count(None), len(wanted))
 
 
+def count_element(gold: Sequence[Quad], predicted: Sequence[Quad | None], element: str) -> Counts:
+    """One sentence, by the set of values that one element of its quads takes. Implicit is a value like any other."""
+    wanted, found = ({getattr(quad.tidied(), element) for quad in quads if quad} for quads in (gold, predicted))
+    return Counts(len(found & wanted), len(found) + predicted.count(None), len(wanted))
+
+
 def count_as_published(gold: Sequence[Quad | None], predicted: Sequence[Quad | None]) -> Counts:
     """One sentence as the papers' script counts it: repeats are several hits, and any aspect "it" is implicit.
 

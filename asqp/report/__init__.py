@@ -1,1 +1,1 @@
-"""Tables, built from W&B logs and nothing else."""
+"""Tables, statistics, figures and a page, built from W&B logs and nothing else."""

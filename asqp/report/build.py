@@ -1,48 +1,89 @@
-"""From a folder of W&B logs to the report's files."""
+"""From W&B logs to the report's files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from asqp.errors import InputError
-from asqp.files import publish
+from asqp.files import publishing
+from asqp.report.charts import NAMES, charts
+from asqp.report.comparisons import differences_table, effects_table
+from asqp.report.datasets import data_table
 from asqp.report.diagnosis import errors_table, examples_table, probes_table
 from asqp.report.formats import as_csv, as_latex, as_markdown
+from asqp.report.layout import Layout
+from asqp.report.page import page
+from asqp.report.published import published_table
 from asqp.report.results import Results, results_of, sweep_names
-from asqp.report.tables import Table, f1_table, robustness_table
-from asqp.tracking.read import read_logs
+from asqp.report.savings import pruning_table
+from asqp.report.table import Table
+from asqp.report.tables import ablation_table, f1_table, robustness_table
+from asqp.tracking.read import Log, read_logs
+from asqp.tracking.remote import SCHEME, read_project
 
-TABLES: dict[str, Callable[[Results], Table]] = {"f1": f1_table, "robustness": robustness_table}
-DIAGNOSIS: dict[str, Callable[[Results], Table]] = {
-    "probes": probes_table,
-    "errors": errors_table,
-    "examples": examples_table,
-}
+Makers = dict[str, Callable[[Results], Table]]
+#: What a sweep prints.
+TABLES: Makers = {"f1": f1_table, "robustness": robustness_table}
+DIAGNOSIS: Makers = {"probes": probes_table, "errors": errors_table, "examples": examples_table}
 
 
-def load_results(source: Path, sweep: str | None = None, note: Callable[[str], None] = lambda _: None) -> Results:
-    """The named sweep, or the latest, from a folder that holds W&B runs."""
-    # A work directory may hold others, whose sweeps are not its own.
-    logs, torn = read_logs(source / "wandb" if (source / "store" / "format.json").is_file() else source)
-    for path in torn:
-        note(f"{path} is torn or unfinished, and is not counted.")
+def all_tables(layout: Layout | None = None) -> Makers:
+    arranged = {"f1": f1_table, "robustness": robustness_table, "ablation": ablation_table}
+    return (
+        {name: partial(make, layout=layout) for name, make in arranged.items()}
+        | {"differences": differences_table, "effects": effects_table, "published": published_table}
+        | {"data": data_table, "pruning": pruning_table}
+        | DIAGNOSIS
+    )
+
+
+def load_results(source: Path | str, sweep: str | None = None, note: Callable[[str], None] = lambda _: None) -> Results:
+    """The named sweep, or the latest, from a folder that holds W&B runs or from `wandb://ENTITY/PROJECT`."""
+    logs, torn = _logs(source)
+    for place in torn:
+        note(f"{place} is torn or unfinished, and is not counted.")
     if not (names := sweep_names(logs)):
-        raise InputError(f"{source}: there is no W&B log of a sweep here. Give a sweep's work directory.")
+        remedy = "Upload offline logs with `wandb sync`" if _is_remote(source) else "Give a sweep's work directory"
+        raise InputError(f"{source}: there is no W&B log of a sweep here. {remedy}.")
     if sweep is None and len(names) > 1:
         note(f"Showing the latest sweep, {names[0]}. --sweep chooses among {', '.join(names)}.")
-    return results_of(logs, sweep or names[0])
+    return results_of(logs, sweep or names[0], note)
 
 
-def write_report(results: Results, folder: Path) -> None:
-    files = {"results.csv": as_csv(results.runs.drop("cell"))}
-    for name, make in (TABLES | DIAGNOSIS).items():
-        table = make(results)
-        files |= {
-            f"{name}.md": as_markdown(table),
-            f"{name}.tex": as_latex(table),
-            f"{name}.csv": as_csv(table.frame),
-        }
+def write_report(results: Results, folder: Path, layout: Layout | None = None) -> None:
+    tables, figures = {name: make(results) for name, make in all_tables(layout).items()}, charts(results)
+    texts = {"results.csv": as_csv(results.runs.drop("cell"))}
+    for name, table in tables.items():
+        texts |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table), f"{name}.csv": as_csv(table.frame)}
+    files: dict[str, bytes] = {}
+    for name, chart in figures.items():
+        from asqp.report.charts.draw import draw  # matplotlib is slow to import
+
+        files |= {f"figures/{name}.{kind}": data for kind, data in draw(chart).items()}
+        texts[f"figures/{name}.csv"] = as_csv(chart.frame)
+    texts["index.html"] = page(results, tables, figures, {name: files[f"figures/{name}.svg"] for name in figures})
+    outdated = [f"figures/{name}.{kind}" for name in NAMES if name not in figures for kind in ("svg", "pdf", "csv")]
+    _write(folder, files | {name: text.encode() for name, text in texts.items()}, outdated)
+
+
+def _write(folder: Path, files: Mapping[str, bytes], outdated: Sequence[str]) -> None:
     try:
-        for name, text in files.items():
-            publish(folder / name, text)
+        for name, data in files.items():
+            with publishing(folder / name) as file:
+                file.write(data)
+        for name in outdated:
+            (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: the report cannot be written ({error.strerror}). Give another folder.") from None
+
+
+def _is_remote(source: Path | str) -> bool:
+    return str(source).startswith(SCHEME)
+
+
+def _logs(source: Path | str) -> tuple[list[Log], Sequence[object]]:
+    if _is_remote(source):
+        return read_project(str(source))
+    folder = Path(source).expanduser()
+    # A work directory may hold others, whose sweeps are not its own.
+    return read_logs(folder / "wandb" if (folder / "store" / "format.json").is_file() else folder)

@@ -7,7 +7,8 @@ import polars as pl
 
 from asqp.metrics.errors import ERRORS
 from asqp.report.results import Results
-from asqp.report.tables import GAP_COLUMNS, GAP_FIGURES, Column, Row, Table, cell_table, text_notes
+from asqp.report.table import Column, Row, Table, cell_table
+from asqp.report.tables import GAP_COLUMNS, GAP_FIGURES, text_notes
 
 _SCORES = ("standard_f1", "adv_f1", "gap")
 
@@ -26,7 +27,7 @@ def probes_table(results: Results) -> Table:
         .agg(pl.col("rewrites").first(), pl.col(*_SCORES).mean(), pl.col(*_SCORES).std().name.suffix("_std"))
         .with_columns(drop_rate=pl.when(pl.col("standard_f1") > 0).then(100 * pl.col("gap") / pl.col("standard_f1")))
     )
-    columns: list[Column] = [("rewrites", lambda row: str(row["rewrites"])), *GAP_COLUMNS]
+    columns = [Column("rewrites", lambda row: str(row["rewrites"])), *GAP_COLUMNS]
     notes = ["A probe's standard F1 is taken on the sentences that it rewrote.", *text_notes(results.cells)]
     cells = _with_cells(means, results)
     return cell_table("Gap by probe", results, cells, columns, ["rewrites", *GAP_FIGURES], notes, words=["probe"])
@@ -45,8 +46,8 @@ def errors_table(results: Results) -> Table:
     def pair(first: str, link: str, second: str) -> Callable[[Row], str]:
         return lambda row: "" if row[first] is None else f"{row[first]:.0f} {link} {row[second]:.0f}"
 
-    columns: list[Column] = [(kind.replace("_", " "), pair(f"{kind}_before", "to", f"{kind}_after")) for kind in ERRORS]
-    columns.append(("broken", pair("broken", "of", "right_before")))
+    columns = [Column(kind.replace("_", " "), pair(f"{kind}_before", "to", f"{kind}_after")) for kind in ERRORS]
+    columns.append(Column("broken", pair("broken", "of", "right_before")))
     notes = [
         "Errors on the rewrites' sources, then on the rewrites. A source counts once for each of its rewrites.",
         "Distractor: a hallucinated aspect that a contrastive probe put into the sentence. Hallucination: any other.",

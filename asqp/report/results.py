@@ -1,19 +1,25 @@
 """A sweep's results, rebuilt from its W&B logs: one row per run, and one per cell."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from asqp.errors import InputError, quoted, suggestion
-from asqp.metrics.diagnosis import diagnose
+from asqp.metrics.breakdown import breakdown
+from asqp.report.axes import APART, free_axes, key
+from asqp.report.statistics import Score, difference, holm, resample
 from asqp.settings import DEFAULTS
-from asqp.tracking.read import Log
+from asqp.tracking.read import UNREADABLE, Log
 
 SCORES = ("dev_f1", "test_precision", "test_recall", "test_f1", "adv_f1")
+#: The scores whose differences are tested.
+TESTED = ("test_f1", "adv_f1", "gap")
 _FIGURES: dict[str, Any] = (
     dict.fromkeys(SCORES, pl.Float64)
     | {"train_examples": pl.Int64, "train_seconds": pl.Float64, "eval_seconds": pl.Float64}
@@ -21,6 +27,9 @@ _FIGURES: dict[str, Any] = (
     | dict.fromkeys(("updates", "train_sentences", "test_sentences", "test_unparsed"), pl.Int64)
     | dict.fromkeys(("dev_cut_off", "test_cut_off", "adv_cut_off"), pl.Int64)
     | {"error": pl.String, "train_cut_off": pl.Int64}
+)
+DIFFERENCE: dict[str, Any] = {"difference": pl.Float64, "paired_seeds": pl.Int64} | dict.fromkeys(
+    ("low", "high", "p", "p_holm"), pl.Float64
 )
 STATUSES = ("finished", "pruned", "failed", "pending")
 
@@ -33,34 +42,86 @@ class Results:
     runs: pl.DataFrame
     #: The logs of the finished runs, by key.
     logs: dict[str, Log] = field(default_factory=dict)
+    #: The logs of the pruned runs, by key.
+    pruned: dict[str, Log] = field(default_factory=dict)
+    #: The whole sweep, if these are some of its cells. Differences and their correction are always the whole's.
+    whole: "Results | None" = None
+
+    def only(self, cells: Iterable[int]) -> "Results":
+        return replace(self, runs=self.runs.filter(pl.col("cell").is_in(list(cells))), whole=self.whole or self)
+
+    @cached_property
+    def settings(self) -> list[dict[str, Any]]:
+        """Of every cell of the sweep, by its position."""
+        return [cell["settings"] for cell in self.sweep["cells"]]
+
+    @cached_property
+    def chosen(self) -> list[dict[str, Any]]:
+        """The settings of the cells that these results hold."""
+        return [self.settings[cell] for cell in self.runs["cell"].unique(maintain_order=True)]
+
+    @cached_property
+    def axes(self) -> list[str]:
+        return free_axes(self.chosen, self.sweep.get("axes", ()))
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Any]]:
+        """Each finished run's summary with all of its `breakdown`, by its key."""
+        if self.whole:
+            return self.whole.summaries
+        with ThreadPoolExecutor(8) as pool:  # a server's files come faster side by side
+            return dict(zip(self.logs, pool.map(_summary, self.logs.values()), strict=True))
 
     @cached_property
     def diagnoses(self) -> dict[str, dict[str, Any] | None]:
         """What the attack did to each finished run, by its key."""
-        return {key: _diagnosis(log) for key, log in self.logs.items() if "adv_f1" in log.summary}
+        attacked = {name: summary for name, summary in self.summaries.items() if "adv_f1" in summary}
+        return {name: json.loads(summary.get("diagnosis", "null")) for name, summary in attacked.items()}
+
+    @cached_property
+    def scores(self) -> dict[str, dict[int, dict[int, Score]]]:
+        """For each of `TESTED`, each cell's finished scores by seed."""
+        if self.whole:
+            return self.whole.scores
+        found: dict[str, dict[int, dict[int, Score]]] = {name: {} for name in TESTED}
+        for run in self.finished.select("cell", "seed", "key", "dataset", *TESTED).iter_rows(named=True):
+            counts = json.loads(self.summaries.get(run["key"], {}).get("sentence_counts", "[[]]"))
+            resampled = resample(counts, run["dataset"]) if counts[0] else {}
+            for name in TESTED:
+                if run[name] is not None:
+                    score = Score(run[name], resampled.get(name), len(counts[0]))
+                    found[name].setdefault(run["cell"], {})[run["seed"]] = score
+        return found
+
+    @cached_property
+    def differences(self) -> pl.DataFrame:
+        """For each cell with a baseline and each of `TESTED`: the paired difference, and its test."""
+        if self.whole:
+            return self.whole.differences.filter(pl.col("cell").is_in(self.runs["cell"].implode()))
+        rows = []
+        for name, scores in self.scores.items():
+            pairs = [pair for pair in self.baselines.items() if scores.keys() >= set(pair)]
+            tests = [(pair, found) for pair in pairs if (found := difference([(scores[pair[0]], scores[pair[1]])]))]
+            for (pair, d), adjusted in zip(tests, holm([found.p for _, found in tests]), strict=True):
+                rows.append((*pair, name, d.mean, d.seeds, d.low, d.high, d.p, adjusted))
+        schema: dict[str, Any] = {"cell": pl.Int64, "baseline": pl.Int64, "score": pl.String} | DIFFERENCE
+        return pl.DataFrame(rows, schema=schema, orient="row")
 
     @property
-    def settings(self) -> list[dict[str, Any]]:
-        return [cell["settings"] for cell in self.sweep["cells"]]
+    def finished(self) -> pl.DataFrame:
+        return self.runs.filter(pl.col("status") == "finished")
 
     @cached_property
     def cells(self) -> pl.DataFrame:
-        """Means and deviations over each cell's finished seeds, and its difference from its baseline."""
-        done = self.runs.filter(pl.col("status") == "finished")
+        """Means and deviations over each cell's finished seeds, and its difference in test F1 from its baseline."""
         averaged = (*SCORES, "test_f1_published", "standard_f1", "gap")
-        means = done.group_by("cell").agg(
+        means = self.finished.group_by("cell").agg(
             pl.col(*averaged, "updates").mean(),
             pl.col(*averaged).std().name.suffix("_std"),
             pl.col("adv_coverage").min(),
+            pl.col("wandb_id").str.join(" ").alias("runs"),
         )
-        pairs = pl.DataFrame(self._baselines(), schema={"cell": pl.Int64, "baseline": pl.Int64}, orient="row")
-        theirs = done.select(pl.col("cell").alias("baseline"), "seed", pl.col("test_f1").alias("theirs"))
-        differences = (
-            done.join(pairs, on="cell")
-            .join(theirs, on=["baseline", "seed"])
-            .group_by("cell")
-            .agg((pl.col("test_f1") - pl.col("theirs")).mean().alias("vs_baseline"))
-        )
+        differences = self.differences.filter(pl.col("score") == "test_f1").drop("score")
         return (
             self.runs.group_by("cell")
             .agg(
@@ -69,23 +130,27 @@ class Results:
                 pl.col("share").filter(pl.col("status") == "pruned").max().alias("pruned_at"),
             )
             .join(means, on="cell", how="left")
-            .join(differences, on="cell", how="left")
+            .join(differences.rename({"difference": "vs_baseline"}), on="cell", how="left")
             .with_columns(
-                drop_rate=pl.when(pl.col("standard_f1") > 0).then(100 * pl.col("gap") / pl.col("standard_f1"))
+                drop_rate=pl.when(pl.col("standard_f1") > 0).then(100 * pl.col("gap") / pl.col("standard_f1")),
+                complete=pl.col("finished") == pl.sum_horizontal(STATUSES),
             )
             .sort("cell")
         )
 
-    def _baselines(self) -> list[tuple[int, int]]:
-        """(cell, its baseline): the one with its dataset, fraction and backbone, and of several the most alike."""
+    @cached_property
+    def baselines(self) -> dict[int, int]:
+        """Each other cell's baseline: the most alike of those with its dataset, fraction and backbone."""
         settings = self.settings
-        marked = [index for index, cell in enumerate(self.sweep["cells"]) if cell["baseline"]]
-        pairs = []
-        for index, own in enumerate(settings):
-            peers = [n for n in marked if all(settings[n][k] == own[k] for k in ("dataset", "fraction", "backbone"))]
-            if peers and index not in peers:
-                pairs.append((index, max((len(own.items() & settings[n].items()), n) for n in peers)[1]))
-        return pairs
+        marked = defaultdict(list)
+        for index, cell in enumerate(self.sweep["cells"]):
+            if cell["baseline"]:
+                marked[key(settings[index], APART)].append(index)
+        return {
+            index: max((len(own.items() & settings[n].items()), n) for n in peers)[1]
+            for index, own in enumerate(settings)
+            if (peers := marked.get(key(own, APART))) and not self.sweep["cells"][index]["baseline"]
+        }
 
 
 def sweep_names(logs: Sequence[Log]) -> list[str]:
@@ -93,48 +158,67 @@ def sweep_names(logs: Sequence[Log]) -> list[str]:
     return list(dict.fromkeys(log.config["sweep"] for log in reversed(logs) if log.kind == "sweep"))
 
 
-def results_of(logs: Sequence[Log], name: str) -> Results:
+def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lambda _: None) -> Results:
     """The sweep as it was last launched. A run is found by its key, whichever sweep logged it."""
     if name not in (names := sweep_names(logs)):
         raise InputError(
             f"--sweep: no sweep {quoted(name)} is logged. Use {', '.join(names)}.{suggestion(name, names)}"
         )
-    head = [log for log in logs if log.kind == "sweep" and log.config["sweep"] == name][-1]
-    sweep = head.sweep()
+    head, sweep = _last_plan([log for log in logs if log.kind == "sweep" and log.config["sweep"] == name], note)
     attempts: dict[str, list[Log]] = {}
     for log in logs:
         if log.kind == "run":
             attempts.setdefault(log.config["key"], []).append(log)
 
-    rows, finished = [], {}
+    rows, lost = [], 0
+    by_status: dict[str, dict[str, Log]] = {status: {} for status in STATUSES}
     for index, cell in enumerate(sweep["cells"]):
         rung = next((decision["rung"] for decision in cell["decisions"] if not decision["kept"]), None)
         for run in cell["runs"]:
             shown = _attempt(attempts.get(run["key"], []), run["status"], rung, head)
             summary = shown.summary if shown else {"status": "pending"}
-            if shown and summary["status"] == "finished":
-                finished[run["key"]] = shown
+            if shown:
+                by_status[summary["status"]][run["key"]] = shown
+            lost += not shown and run["status"] != "pending"
             rows.append(
                 {name: cell["settings"].get(name) for name in DEFAULTS}
                 | {"seed": run["seed"], "status": summary["status"]}
                 | {name: summary.get(name) for name in _FIGURES}
                 | {"key": run["key"], "wandb_id": shown and shown.id, "profile": sweep["profile"], "cell": index}
             )
-    return Results(sweep, pl.DataFrame(rows, schema_overrides=_FIGURES, infer_schema_length=None), finished)
+    if lost:
+        note(
+            f"Runs that have ended and have no whole log here, shown as pending: {lost}. Launch the sweep again to "
+            "write their logs, or upload offline ones with `wandb sync`."
+        )
+    runs = pl.DataFrame(rows, schema_overrides=_FIGURES | {"wandb_id": pl.String}, infer_schema_length=None)
+    return Results(sweep, runs, by_status["finished"], by_status["pruned"])
 
 
-def _diagnosis(log: Log) -> dict[str, Any] | None:
-    """A log of asqp 0.1 has none in its summary, but has the predictions that it is made from."""
-    if "diagnosis" in log.summary:
-        return dict(json.loads(log.summary["diagnosis"]))
+def logged_predictions(log: Log) -> list[dict[str, Any]]:
+    """A run's rows of predictions as the store has them, or none if its log was copied without its table."""
     try:
         rows = log.predictions()
-    except (KeyError, OSError, ValueError):  # copied without its table
-        return None
-    for row in rows:
-        row["counts"] = row["hits"], row["predicted_quads"], row["gold_quads"]
-        row |= {name: json.loads(row[name]) for name in ("gold", "predicted") if name in row}
-    return diagnose(rows)
+        for row in rows:
+            row["counts"] = row["hits"], row["predicted_quads"], row["gold_quads"]
+            row |= {name: json.loads(row[name]) for name in ("gold", "predicted") if name in row}
+    except UNREADABLE:
+        return []
+    return rows
+
+
+def _summary(log: Log) -> dict[str, Any]:
+    """A log of asqp 0.1, or of a very large test set, has only the predictions that a breakdown is made from."""
+    return log.summary if "sentence_counts" in log.summary else breakdown(logged_predictions(log)) | log.summary
+
+
+def _last_plan(heads: Sequence[Log], note: Callable[[str], None]) -> tuple[Log, dict[str, Any]]:
+    for head in reversed(heads):
+        try:
+            return head, head.sweep()
+        except UNREADABLE:
+            note(f"The sweep's log {head.id} lacks its plan, and is not counted.")
+    raise InputError(f"--sweep: no log of {quoted(heads[0].config['sweep'])} has its plan. Launch the sweep again.")
 
 
 def _attempt(attempts: list[Log], status: str, rung: float | None, head: Log) -> Log | None:

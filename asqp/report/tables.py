@@ -1,71 +1,65 @@
-"""The F1 table and the robustness-gap table."""
+"""The tables of scores: F1, the robustness gap, and the ablation."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
 
 import polars as pl
 
 from asqp.metrics.summary import FULL_COVERAGE
-from asqp.report.results import STATUSES, Results
-from asqp.settings import DEFAULTS, label, varying
+from asqp.report.comparisons import INTERVAL, P_HOLM, test_notes, with_star
+from asqp.report.finding import best_cells
+from asqp.report.layout import Layout
+from asqp.report.pivot import UPDATES, pivot_table
+from asqp.report.published import with_published
+from asqp.report.results import Results
+from asqp.report.table import Column, Row, Table, cell_table, mean, number
+from asqp.settings import label, varying
 
-Row = dict[str, Any]
-Column = tuple[str, Callable[[Row], str]]
+GAP_COLUMNS = [
+    mean("standard F1", "standard_f1", spread=True),
+    mean("adversarial F1", "adv_f1", spread=True),
+    mean("gap", "gap", spread=True, best="min"),
+    Column("drop rate", lambda row: (text := number(row["drop_rate"], ".1f")) and f"{text}%", ("drop_rate",), "min"),
+]
+GAP_FIGURES = [figure for column in GAP_COLUMNS for figure in column.figures]
+_TEST = [mean("precision", "test_precision"), mean("recall", "test_recall"), mean("test F1", "test_f1", spread=True)]
 
 
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    #: The first so many columns are words, and the rest figures.
-    left: int
-    notes: list[str]
-    #: The same as numbers, for CSV.
-    frame: pl.DataFrame
-
-
-def f1_table(results: Results) -> Table:
-    columns: list[Column] = [
-        ("dev F1", _mean("dev_f1")),
-        ("precision", _mean("test_precision")),
-        ("recall", _mean("test_recall")),
-        ("test F1", _mean("test_f1", spread=True)),
-    ]
-    if results.cells["updates"].drop_nulls().n_unique() > 1:
-        columns.insert(0, ("updates", lambda row: f"{row['updates']:.0f}"))
-    notes = []
-    if baselines := {index for index, cell in enumerate(results.sweep["cells"]) if cell["baseline"]}:
-        columns.append(
-            (
-                "vs baseline",
-                lambda row: "baseline" if row["cell"] in baselines else _signed(row["vs_baseline"]),
-            )
-        )
-        notes.append("Differences are in test F1, over the same seeds, and are not tested for significance.")
-    finished = results.cells.filter(pl.col("finished") > 0)
-    if len(finished) > 1:
-        best = finished.row(finished["dev_f1"].arg_max() or 0, named=True)
-        name = label(results.settings[best["cell"]], varying(results.settings))
-        notes.append(f"Best by dev F1: {name}, with test F1 {best['test_f1']:.2f}.")
-    figures = [
-        "updates",
-        "dev_f1",
-        "test_precision",
-        "test_recall",
-        "test_f1",
-        "test_f1_std",
-        "test_f1_published",
-    ]
+def f1_table(results: Results, layout: Layout | None = None) -> Table:
+    """A row for each cell, unless `layout` says otherwise."""
+    cells, citations = with_published(results)
+    published, notes = [], []
+    if cells["paper_f1"].is_not_null().any():
+        published = [mean("as published", "test_f1_published", best=None), mean("paper", "paper_f1", best=None)]
+        notes.append(f"As published: our test F1 as the papers' script counts it. Paper: the figure in {citations}.")
     if cut := results.runs["train_cut_off"].max():
         notes.append(f"Training targets that lost their end to max_tokens: up to {cut!s} in a run.")
     notes += _cut_off(results, "test")
-    return cell_table("F1", results, results.cells, columns, [*figures, "vs_baseline"], notes)
+    if layout:
+        return pivot_table("F1", results, cells, [*_TEST, *published], notes, layout)
+
+    columns = [
+        *[UPDATES] * (cells["updates"].drop_nulls().n_unique() > 1),
+        mean("dev F1", "dev_f1"),
+        *_TEST,
+        *published,
+    ]
+    if any(cell["baseline"] for cell in results.sweep["cells"]):
+        columns.append(Column("vs baseline", _versus(results, lambda row: number(row["vs_baseline"], "+.2f"))))
+        columns += [INTERVAL, P_HOLM] * cells["p"].is_not_null().any()
+        notes += ["Differences are in test F1, over the same seeds.", *test_notes(cells)]
+    if (cells["finished"] > 0).sum() > 1:
+        for best in best_cells(results):
+            name = label(results.settings[best["cell"]], varying(results.chosen))
+            notes.append(f"Best by dev F1: {name}, with test F1 {best['test_f1']:.2f}.")
+    figures = ["updates", "dev_f1", "test_precision", "test_recall", "test_f1", "test_f1_std", "test_f1_published"]
+    return cell_table(
+        "F1", results, cells, columns, [*figures, "vs_baseline", "low", "high", "p_holm", "paper_f1"], notes
+    )
 
 
-def robustness_table(results: Results) -> Table:
-    cells = results.cells.filter(pl.col("attack") != "none")
+def robustness_table(results: Results, layout: Layout | None = None) -> Table:
+    cells, citations = with_published(results)
+    cells, columns = cells.filter(pl.col("attack") != "none"), GAP_COLUMNS
     notes = ["Gap = standard F1 - adversarial F1. Drop rate = gap / standard F1.", *text_notes(cells)]
     if cells.is_empty():
         notes = ["No cell has an attack."]
@@ -75,8 +69,31 @@ def robustness_table(results: Results) -> Table:
             f"On {dataset}, the attack {attack} covers {coverage:.0f}% of the test sentences. "
             "Standard F1 is taken on those."
         )
-    figures = [*GAP_FIGURES, "adv_coverage"]
-    return cell_table("Robustness gap", results, cells, GAP_COLUMNS, figures, notes + _cut_off(results, "adv"))
+    if cells["paper_gap"].is_not_null().any():
+        columns = [*columns, mean("paper's gap", "paper_gap", best=None)]
+        notes.append(f"Paper's gap: from {citations}, on rewrites of its own.")
+    notes += _cut_off(results, "adv")
+    if layout:
+        return pivot_table("Robustness gap", results, cells, columns, notes, layout)
+    return cell_table("Robustness gap", results, cells, columns, [*GAP_FIGURES, "adv_coverage", "paper_gap"], notes)
+
+
+def ablation_table(results: Results, layout: Layout | None = None) -> Table:
+    """Each variant's scores beside what it gains over the baseline."""
+    cells, columns = results.cells, []
+    for name, score in ("test F1", "test_f1"), ("adversarial F1", "adv_f1"):
+        if cells[score].is_not_null().any():
+            columns.append(mean(name, score, spread=True))
+            if not (own := results.differences.filter(pl.col("score") == score)).is_empty():
+                figures = (f"{score}_change", f"{score}_p_holm")
+                own = own.select("cell", pl.col("difference").alias(figures[0]), pl.col("p_holm").alias(figures[1]))
+                cells = cells.join(own, on="cell", how="left", maintain_order="left")
+                columns.append(Column("change", _versus(results, with_star(*figures)), figures))
+    notes = []
+    if not results.differences.is_empty():
+        notes = ["Change: from the baseline, over the same seeds.", *test_notes(results.differences, star=True)]
+    notes += text_notes(cells.filter(pl.col("adv_f1").is_not_null()))
+    return pivot_table("Ablation", results, cells, columns, notes, layout or Layout())
 
 
 def text_notes(cells: pl.DataFrame) -> list[str]:
@@ -93,98 +110,10 @@ def text_notes(cells: pl.DataFrame) -> list[str]:
     return notes
 
 
-def cell_table(
-    title: str,
-    results: Results,
-    cells: pl.DataFrame,
-    columns: list[Column],
-    figures: list[str],
-    notes: list[str],
-    words: Sequence[str] = (),
-    unit: str = "Percent, mean ± standard deviation over the finished seeds.",
-) -> Table:
-    """A row for each of `cells`: its settings, its seeds, its `words`, then `columns`. CSV has `figures` for those."""
-    names = varying(results.settings) or ["order"]
-    # Comparable cells stand together: those that share a baseline, and within them a stratum.
-    outer = [name for name in ("dataset", "backbone", "fraction", "augment") if name in names]
-    names = outer + [name for name in names if name not in outer]
-    if outer:
-        cells = cells.sort(*(pl.col("cell").min().over(name) for name in outer), "cell", maintain_order=True)
-    rows = [
-        [_setting(row[name]) for name in names]
-        + [_seeds(row), *(str(row[name]) for name in words)]
-        + [show(row) if row["finished"] else "" for _, show in columns]
-        for row in cells.iter_rows(named=True)
-    ]
-    frame = cells.select(*dict.fromkeys([*names, "dataset", "eval_limit"]), *STATUSES, "pruned_at", *words, *figures)
-    return Table(
-        title=f"{title}: {_heading(results, names)}",
-        header=[*names, "seeds", *words, *(name for name, _ in columns)],
-        rows=rows,
-        left=len(names) + 1 + len(words),
-        notes=[unit, *_shared_notes(results), *notes] if rows else notes,
-        frame=frame.with_columns(profile=pl.lit(results.sweep["profile"])),
-    )
-
-
-def _heading(results: Results, columns: Sequence[str]) -> str:
-    first = results.settings[0]
-    parts = [f"{results.sweep['name']}, profile {results.sweep['profile']}"]
-    parts += [first[name] for name in ("dataset", "backbone") if name not in columns]
-    parts += [
-        f"{name} {first[name]}"
-        for name in ("fraction", "recipe")
-        if name not in columns and first[name] != DEFAULTS[name]
-    ]
-    return ", ".join(parts)
-
-
-def _shared_notes(results: Results) -> list[str]:
-    notes = []
-    if limits := sorted({cell["eval_limit"] for cell in results.settings if "eval_limit" in cell}):
-        most = " or ".join(map(str, limits))
-        notes.append(f"eval_limit: scored on a fixed sample of at most {most} dev and test sentences.")
-    for missing, stand_in in results.sweep["stand_ins"].items():
-        notes.append(f"The dataset {stand_in} stands in for {missing}, which was not available.")
-    if any(cell["dataset"] == "sample" for cell in results.settings):
-        notes.append("sample is model-written and model-labelled. Its scores do not compare with the benchmarks'.")
-    return notes
+def _versus(results: Results, show: Callable[[Row], str]) -> Callable[[Row], str]:
+    return lambda row: "baseline" if results.sweep["cells"][row["cell"]]["baseline"] else show(row)
 
 
 def _cut_off(results: Results, split: str) -> list[str]:
     count = results.runs[f"{split}_cut_off"].sum()
     return [f"Outputs that ran into the length limit and were scored as they stood: {count}."] if count else []
-
-
-def _setting(value: object) -> str:
-    return "-" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def _seeds(row: Row) -> str:
-    """`2`, `pruned at 50%`, or `1, 1 failed`."""
-    words = {"pruned": f"pruned at {row['pruned_at'] or 0:.0%}", "failed": "failed", "pending": "pending"}
-    present = [status for status in STATUSES if row[status]]
-    if len(present) == 1 and present[0] != "finished":
-        return words[present[0]]
-    return ", ".join(f"{row[status]} {words.get(status, '')}".strip() for status in present)
-
-
-def _mean(name: str, spread: bool = False) -> Callable[[Row], str]:
-    def show(row: Row) -> str:
-        deviation = row[f"{name}_std"] if spread else None
-        return f"{row[name]:.2f}" + ("" if deviation is None else f" ± {deviation:.2f}")
-
-    return show
-
-
-def _signed(value: float | None) -> str:
-    return "" if value is None else f"{value:+.2f}"
-
-
-GAP_COLUMNS: list[Column] = [
-    ("standard F1", _mean("standard_f1", spread=True)),
-    ("adversarial F1", _mean("adv_f1", spread=True)),
-    ("gap", _mean("gap", spread=True)),
-    ("drop rate", lambda row: "" if row["drop_rate"] is None else f"{row['drop_rate']:.1f}%"),
-]
-GAP_FIGURES = ["standard_f1", "standard_f1_std", "adv_f1", "adv_f1_std", "gap", "gap_std", "drop_rate"]

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from asqp.digests import digest
-from asqp.metrics.diagnosis import diagnose
+from asqp.metrics.breakdown import breakdown
 from asqp.sweep.hardware import Hardware
 from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
@@ -20,6 +20,8 @@ from asqp.sweep.schedule import Schedule
 from asqp.sweep.store import END, Store
 from asqp.tracking.read import read_logs
 from asqp.tracking.write import Writer
+
+_LONGEST_ENTRY = 100_000
 
 
 class Logbook:
@@ -83,13 +85,12 @@ class Logbook:
         if last and status != "failed":
             summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss")}
             summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
+            summary["dev_curve"] = json.dumps([(found["step"], found["scores"]["dev_f1"]) for found in measured])
         spec, label = self._plan.spec, self._plan.labels[run.cell]
         predictions = self._store.predictions(run.key) if share == END else []
-        if diagnosis := diagnose(predictions):
-            if not spec.log_text:
-                del diagnosis["examples"]
-            summary["diagnosis"] = json.dumps(diagnosis, ensure_ascii=False)
-            summary |= {f"adv_f1_{probe}": found["adv_f1"] for probe, found in diagnosis["probes"].items()}
+        summary |= breakdown(predictions, examples=spec.log_text)
+        if len(summary.get("sentence_counts", "")) > _LONGEST_ENTRY:  # the table of predictions has them too
+            del summary["sentence_counts"]
         self._writer.write_run(
             name=f"{label} seed={run.seed}",
             group=f"{spec.name}: {label}",
@@ -131,6 +132,7 @@ class Logbook:
         return {
             "name": plan.spec.name,
             "profile": plan.file.profile,
+            "axes": list(plan.spec.axes),
             "stand_ins": plan.stand_ins,
             "prune": asdict(schedule.prune),
             "cells": cells,

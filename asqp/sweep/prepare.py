@@ -1,7 +1,6 @@
 """What is made once, before any run: subsets and rewrites, and the list of sentences whose orders need scores."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Any
 
 from asqp.data.datasets import SPLITS
 from asqp.data.quads import Example
+from asqp.data.statistics import statistics
 from asqp.data.subsets import evaluation_subset, training_subset
 from asqp.digests import digest
 from asqp.rewrite.augment import Rewrite
@@ -112,25 +112,12 @@ class Preparation:
         return rows
 
     def data_statistics(self) -> list[dict[str, Any]]:
-        rows = []
-        for name in dict.fromkeys(cell.settings.dataset for cell in self._plan.runs_of):
-            dataset = self._inputs.dataset(name)
-            for split in SPLITS:
-                examples = getattr(dataset, split)
-                quads = [quad for example in examples for quad in example.quads]
-                rows.append(
-                    {
-                        "dataset": name,
-                        "split": split,
-                        "digest": dataset.digests[split],
-                        "sentences": len(examples),
-                        "quads": len(quads),
-                        "polarities": dict(Counter(quad.polarity for quad in quads)),
-                        "implicit_aspects": sum(quad.aspect is None for quad in quads),
-                        "implicit_opinions": sum(quad.opinion is None for quad in quads),
-                    }
-                )
-        return rows
+        names = dict.fromkeys(cell.settings.dataset for cell in self._plan.runs_of)
+        return [
+            {"dataset": name, "split": split, "digest": dataset.digests[split]} | statistics(getattr(dataset, split))
+            for name, dataset in zip(names, map(self._inputs.dataset, names), strict=True)
+            for split in SPLITS
+        ]
 
     def _scorer(self, settings: Settings) -> tuple[str, str]:
         model = self._inputs.model(settings.scorer or settings.backbone, "scorer" if settings.scorer else "backbone")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from asqp.data.quads import Example
+from asqp.data.statistics import statistics
 from asqp.data.subsets import evaluation_subset, training_subset
 from asqp.errors import InputError
 from asqp.files import publish
@@ -82,12 +83,14 @@ class Rewrites:
                     f"sentences taken from {about['dataset']}{seed}{reasons and f' (rejected, {reasons})'}. "
                     f"Use rewrites of those sentences, more sentences, or `{off}`."
                 )
+        after = examples * (request.mode != "attack") + [rewrite.example for rewrite in outcome.accepted]
         self.statistics.append(
             about
             | {"mode": request.mode, "teacher": request.name, "tau": request.tau, "gate": request.gate}
             | {"sentences": len(examples), "covered": outcome.covered}
             | {"accepted": dict(Counter(rewrite.kind for rewrite in outcome.accepted))}
             | {"rejected": dict(outcome.rejected), "missing": dict(outcome.missing)}
+            | {"before": statistics(examples), "after": statistics(after)}
         )
         return outcome.accepted
 

@@ -1,7 +1,9 @@
 """Reading this project's W&B runs from a folder."""
 
 import json
+import mmap
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from asqp.tracking.records import records
 
 FORMAT = 1
 SWEEP_FILE = "sweep.json"
+#: What a file raises when it is missing, cut short, or not what its name says.
+UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 
 @dataclass
@@ -35,11 +39,36 @@ class Log:
         return float(self.config["logged_at"])
 
     def sweep(self) -> dict[str, Any]:
-        return dict(json.loads((self.folder / "files" / SWEEP_FILE).read_bytes()))
+        return dict(json.loads(self.file(SWEEP_FILE)))
 
     def predictions(self) -> list[dict[str, Any]]:
-        table = json.loads((self.folder / "files" / self.summary["predictions"]["path"]).read_bytes())
+        table = json.loads(self.file(self.summary["predictions"]["path"]))
         return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+
+    def dev_curve(self) -> list[tuple[int, float]]:
+        """(step, dev F1) at each rung and at the end. A log of asqp 0.1 has it in its history alone."""
+        if "dev_curve" in self.summary:
+            return [(step, score) for step, score in json.loads(self.summary["dev_curve"])]
+        return [(row["step"], row["dev_f1"]) for row in self.read_history() if "dev_f1" in row]
+
+    def file(self, name: str) -> bytes:
+        return (self.folder / "files" / name).read_bytes()
+
+    def read_history(self) -> list[dict[str, Any]]:
+        return self.history or _read(self.folder / f"run-{self.id}.wandb", history=True).history
+
+    def has_its_fields(self, place: object) -> bool:
+        """Whether all that a report relies on was logged. A process that dies closes its run all the same."""
+        if isinstance(version := self.config.get("asqp_format"), int) and version > FORMAT:
+            raise InputError(f"{place}: a later version of asqp wrote this log. Upgrade asqp.")
+        if not {"sweep", "logged_at"} <= self.config.keys():
+            return False
+        return self.kind == "sweep" or ("key" in self.config and "status" in self.summary)
+
+    def has_its_plan(self) -> bool:
+        with suppress(*UNREADABLE):
+            return isinstance(self.sweep()["cells"], list)
+        return False
 
 
 def read_logs(folder: Path, history: bool = False) -> tuple[list[Log], list[Path]]:
@@ -47,9 +76,7 @@ def read_logs(folder: Path, history: bool = False) -> tuple[list[Log], list[Path
     logs, torn = {}, []
     for path in sorted({path.resolve() for path in folder.rglob("run-*.wandb")}):
         log = _read(path, history)
-        if log.kind and log.config["asqp_format"] > FORMAT:
-            raise InputError(f"{path}: a later version of asqp wrote this log. Upgrade asqp.")
-        if log.kind and log.whole:
+        if log.kind and log.has_its_fields(path) and log.whole and (log.kind != "sweep" or log.has_its_plan()):
             logs[log.id] = log
         elif log.kind or not log.id:
             torn.append(path)
@@ -58,24 +85,22 @@ def read_logs(folder: Path, history: bool = False) -> tuple[list[Log], list[Path
 
 def _read(path: Path, history: bool) -> Log:
     log = Log(path.parent)
-    for record in records(path.read_bytes()):
-        match record.WhichOneof("record_type"):
-            case "run":
-                log.id = record.run.run_id
-                _update(log.config, record.run.config.update)
-            case "config":
-                _update(log.config, record.config.update)
-            case "summary":
-                _update(log.summary, record.summary.update)
-            case "history" if history:
-                log.history.append(_update({}, record.history.item))
-            case "exit":
-                log.whole = True
-    if log.kind == "sweep":
-        try:
-            log.sweep()
-        except (OSError, ValueError):
-            log.whole = False
+    with suppress(*UNREADABLE), path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        for record in records(data):
+            match record.WhichOneof("record_type"):
+                case "run":
+                    log.id = record.run.run_id
+                    _update(log.config, record.run.config.update)
+                    if not log.kind:  # another program's run, of any size
+                        break
+                case "config":
+                    _update(log.config, record.config.update)
+                case "summary":
+                    _update(log.summary, record.summary.update)
+                case "history" if history:
+                    log.history.append(_update({}, record.history.item))
+                case "exit":
+                    log.whole = True
     return log
 
 

@@ -7,8 +7,10 @@ checksum, a length and a type, and holds a whole protobuf record or its first, a
 import struct
 import zlib
 from collections.abc import Iterator
+from mmap import mmap
 from typing import Any
 
+from google.protobuf.message import DecodeError
 from wandb.proto import wandb_internal_pb2
 
 _HEADER = 7
@@ -17,10 +19,10 @@ _CHUNK = struct.Struct("<IHB")
 _WHOLE, _LAST = 1, 4
 
 
-def records(data: bytes) -> Iterator[Any]:
+def records(data: bytes | mmap) -> Iterator[Any]:
     """The records up to the end of the file, or up to where it is torn."""
     position, parts = _HEADER, []
-    while data.startswith(b":W&B"):
+    while data[:4] == b":W&B":
         if (room := _BLOCK - position % _BLOCK) < _CHUNK.size:
             position += room
         if position + _CHUNK.size > len(data):
@@ -32,5 +34,8 @@ def records(data: bytes) -> Iterator[Any]:
             return
         parts.append(part)
         if kind in (_WHOLE, _LAST):
-            yield wandb_internal_pb2.Record.FromString(b"".join(parts))  # type: ignore[attr-defined]
+            try:
+                yield wandb_internal_pb2.Record.FromString(b"".join(parts))  # type: ignore[attr-defined]
+            except DecodeError:
+                return
             parts = []

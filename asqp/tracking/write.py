@@ -1,36 +1,25 @@
 """Writing W&B runs."""
 
 import json
-import netrc
 import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import wandb
 
+from asqp.digests import digest
 from asqp.sweep.spec import Wandb
+from asqp.tracking.account import logged_in, recorded_setting
 from asqp.tracking.read import FORMAT, SWEEP_FILE
-
-
-def logged_in() -> bool:
-    """Whether W&B would find a key without asking for one. The key itself is not read out."""
-    if os.environ.get("WANDB_API_KEY"):
-        return True
-    host = urlsplit(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, netrc.NetrcParseError):
-        return host in netrc.netrc(os.environ.get("NETRC")).hosts
-    return False
 
 
 def choose_mode(asked: str | None) -> tuple[str, str | None]:
     """`online` or `offline`, and a note for the user. `disabled` counts as offline: the tables need the logs."""
-    # The last is what the commands `wandb offline` and `wandb disabled` have recorded.
-    asked = os.environ.get("WANDB_MODE") or asked or wandb.Settings().read_system_settings().all().get("mode")
+    asked = os.environ.get("WANDB_MODE") or asked or recorded_setting("mode")
     if asked in (None, "online") and logged_in():
         return (
             "online",
@@ -39,6 +28,11 @@ def choose_mode(asked: str | None) -> tuple[str, str | None]:
     if asked == "online":
         return "offline", "W&B: offline, since you are not logged in. Run `wandb login` to log online."
     return "offline", None
+
+
+def _fitted(name: str) -> str:
+    """At most the 128 characters that W&B takes. Two long names that differ anywhere stay different."""
+    return name if len(name) <= 128 else f"{name[:40]}~{digest(name)[:6]}~{name[-80:]}"
 
 
 class Writer:
@@ -106,8 +100,8 @@ class Writer:
             entity=self._options.entity,
             dir=self._workdir,
             id=secrets.token_hex(6),
-            name=name[-128:],
-            group=group[:128],
+            name=_fitted(name),
+            group=_fitted(group),
             job_type=kind,
             config=config,
             mode="online" if self._mode == "online" else "offline",

@@ -1,0 +1,101 @@
+"""The figures of template orders: their ranking, each element's place, and what entropy makes of them."""
+
+from collections import Counter
+from statistics import fmean
+
+from asqp.report.axes import described, key
+from asqp.report.charts.chart import Chart, Point, finished_cells, grouped, summaries_by_cell
+from asqp.report.published import published
+from asqp.report.results import Results
+from asqp.report.table import Row
+from asqp.targets.orders import ORDERS, STRATEGIES
+
+_ELEMENTS = {"ac": "category", "at": "aspect", "ot": "opinion", "sp": "polarity"}
+
+
+def _pilots(results: Results) -> dict[str, list[Row]]:
+    """The groups of three or more cells that differ in their one fixed order alone, worst first."""
+    axes = [name for name in results.axes if name != "order"]
+    cells = sorted((c for c in finished_cells(results) if c["order"] in ORDERS), key=lambda cell: cell["cell"])
+    groups = grouped(cells, lambda cell: described(cell, axes))
+    return {name: sorted(group, key=lambda cell: cell["test_f1"]) for name, group in groups.items() if len(group) > 2}
+
+
+def ranking_chart(results: Results) -> Chart:
+    points = []
+    for panel, cells in _pilots(results).items():
+        for cell in reversed(cells):
+            points.append(Point(panel, "ours", cell["order"], cell["test_f1"], cell["test_f1_std"], cell["runs"]))
+            if paper := published(results.settings[cell["cell"]]):
+                points.append(Point(panel, "Hu et al. 2022", cell["order"], paper["f1"]))
+    caption = "Each order trained alone. Bars are one standard deviation over seeds."
+    return Chart("The orders, ranked", caption, "dots", "order", "test F1", points)
+
+
+def positions_chart(results: Results) -> Chart:
+    summaries, points = summaries_by_cell(results), []
+    for panel, cells in _pilots(results).items():
+        for short, element in _ELEMENTS.items():
+            entry = f"test_f1_{element}"
+            scored = [cell for cell in cells if all(entry in summary for summary in summaries[cell["cell"]])]
+            for position in range(4):
+                if own := [cell for cell in scored if cell["order"].split("-")[position] == short]:
+                    score = fmean(fmean(summary[entry] for summary in summaries[cell["cell"]]) for cell in own)
+                    runs = " ".join(cell["runs"] for cell in own)
+                    points.append(Point(panel, element, str(position + 1), score, None, runs))
+    points.sort(key=lambda point: str(point.x))
+    caption = "F1 of one element alone, as a mean over the orders that have it in that place."
+    return Chart("Each element's F1 by position", caption, "heat", "position", "test F1", points)
+
+
+def chosen_chart(results: Results) -> Chart:
+    summaries, points = summaries_by_cell(results), []
+    cells = [cell for cell in finished_cells(results) if cell["order"] in STRATEGIES]
+    outer = [name for name in results.axes if name in ("dataset", "backbone", "scorer")]
+    inner = ["order", "top_k", *(name for name in results.axes if name == "entropy")]
+    pilots = list(_pilots(results).values())
+    for panel in grouped(cells, lambda cell: key(cell, outer)).values():
+        first = panel[0]
+        shared = ("dataset", "backbone", "template")
+        pilot = next((p for p in pilots if key(p[0], shared) == key(first, shared) and len(p) == len(ORDERS)), None)
+        if pilot:
+            orders, how = [cell["order"] for cell in pilot], "rising F1"
+        elif entropies := _entropies(results, first):
+            orders, how = sorted(ORDERS, key=entropies.__getitem__, reverse=True), "falling entropy"
+        else:
+            orders, how = list(ORDERS), "name"
+        title = ", ".join(filter(None, [described(first, outer), f"orders by {how}"]))
+        for series, own in grouped(panel, lambda cell: described(cell, inner)).items():
+            counts: Counter[str] = Counter()
+            for summary in (summary for cell in own for summary in summaries[cell["cell"]]):
+                counts.update(summary.get("orders", {}))
+            if sentences := counts.total() / own[0]["top_k"]:
+                runs = " ".join(cell["runs"] for cell in own)
+                points += [Point(title, series, order, 100 * counts[order] / sentences, None, runs) for order in orders]
+    caption = "The share of training sentences that are written in each order, over all finished runs of a strategy."
+    return Chart("The orders that each strategy chose", caption, "heat", "order", "% of sentences", points)
+
+
+def entropy_chart(results: Results) -> Chart:
+    points = []
+    for panel, cells in _pilots(results).items():
+        if entropies := _entropies(results, cells[0]):
+            from scipy.stats import spearmanr  # half a second, which other sweeps need not spend
+
+            x, y = [entropies[cell["order"]] for cell in cells], [cell["test_f1"] for cell in cells]
+            rho = f"Spearman {spearmanr(x, y).statistic:+.2f}" if min(len(set(x)), len(set(y))) > 1 else ""
+            title = ", ".join(filter(None, [panel, rho]))
+            points += [
+                Point(title, "", entropy, cell["test_f1"], cell["test_f1_std"], cell["runs"], cell["order"])
+                for entropy, cell in zip(x, cells, strict=True)
+            ]
+    caption = "Each order's entropy under the frozen backbone, and its F1 when trained alone. DLO takes the leftmost."
+    return Chart("Entropy against F1", caption, "scatter", "mean entropy (nats)", "test F1", points)
+
+
+def _entropies(results: Results, cell: Row) -> dict[str, float]:
+    """They are logged for a dataset and scorer on which some cell of the sweep has its orders scored."""
+    wanted = cell["dataset"], cell["scorer"] or cell["backbone"]
+    return next(
+        (row["mean"] for row in results.sweep.get("entropies", ()) if key(row, ("dataset", "scorer")) == wanted), {}
+    )

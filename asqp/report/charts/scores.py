@@ -1,0 +1,83 @@
+"""The figures of scores: against top-k, against the share of data, by probe, and during training."""
+
+import math
+from statistics import fmean
+
+from asqp.report.axes import described, key, matching
+from asqp.report.charts.chart import Chart, Point, facets, finished_cells, grouped, namer, spread
+from asqp.report.results import Results
+from asqp.tracking.read import UNREADABLE, Log
+
+#: Of more cells with no top-k than this, a panel shows the baselines alone.
+_LEVELS = 4
+_BAND = "Bands are one standard deviation over seeds. A point is missing where its cell did not finish."
+
+
+def top_k_chart(results: Results) -> Chart:
+    caption = f"{_BAND} Dashed lines are cells that train on one fixed target."
+    return Chart("F1 against top-k", caption, "lines", "top_k", "test F1", _against(results, "top_k"))
+
+
+def fraction_chart(results: Results) -> Chart:
+    points = _against(results, "fraction")
+    return Chart("F1 against the share of training data", _BAND, "lines", "fraction", "test F1", points)
+
+
+def _against(results: Results, axis: str) -> list[Point]:
+    cells = finished_cells(results)
+    lines = [cell for cell in cells if cell[axis] is not None]
+    levels = {cell["cell"]: cell for cell in cells if cell[axis] is None}
+    panels, series = facets(lines, [name for name in results.axes if name != axis])
+    groups = grouped(lines, lambda cell: key(cell, panels)).values()
+    drawn = {n: own for n, own in enumerate(groups) if len({cell[axis] for cell in own}) > 1}
+    # A level stands in each panel that it fits, also where the panels differ in a setting that it lacks.
+    fits = matching(levels, {n: own[0] for n, own in drawn.items()}, [name for name in panels if name != "order"])
+    fitting, points = grouped(fits, lambda pair: pair[1]), []
+    for n, own in drawn.items():
+        beside = [levels[cell] for cell, _ in fitting.get(n, ())]
+        if len(beside) > _LEVELS:
+            beside = [cell for cell in beside if results.sweep["cells"][cell["cell"]]["baseline"]][:_LEVELS]
+        for cell in (*own, *beside):
+            names = series if cell[axis] is not None or "order" in series else ["order", *series]
+            where = described(own[0], panels), described(cell, names) or cell["order"], cell[axis]
+            points.append(Point(*where, cell["test_f1"], cell["test_f1_std"], cell["runs"]))
+    return points
+
+
+def probes_chart(results: Results) -> Chart:
+    cells = [cell for cell in finished_cells(results) if cell["adv_f1"] is not None]
+    name, points = namer(cells, results.axes), []
+    runs = grouped(results.finished.select("cell", "key").iter_rows(), lambda run: run[0])
+    for cell in cells:
+        probes = [
+            item for _, run in runs[cell["cell"]] for item in (results.diagnoses[run] or {}).get("probes", {}).items()
+        ]
+        for probe, found in grouped(probes, lambda item: item[0]).items():
+            gaps = [scores["standard_f1"] - scores["adv_f1"] for _, scores in found]
+            points.append(Point(*name(cell), probe, *spread(gaps), cell["runs"]))
+    caption = "F1 on the sentences that a probe rewrote, minus F1 on its rewrites. Bars are one standard deviation."
+    return Chart("Gap by probe", caption, "dots", "probe", "gap in F1", points)
+
+
+def dev_chart(results: Results) -> Chart:
+    logs, cells = results.logs | results.pruned, results.cells.rows(named=True)
+    runs = grouped(results.runs.select("cell", "key").iter_rows(), lambda run: run[0])
+    name, points, several = namer(cells, results.axes), [], False
+    for cell in cells:
+        measured = [found for _, run in runs[cell["cell"]] if run in logs for found in _dev_scores(logs[run])]
+        stops = [list(zip(*found, strict=True)) for _, found in sorted(grouped(measured, lambda m: m[0]).items())]
+        several |= len(stops) > 1
+        for index, (_, shares, scores, ids) in enumerate(stops, 1):
+            mark = "pruned" if index == len(stops) and cell["pruned"] else ""
+            points.append(Point(*name(cell), round(fmean(shares), 3), *spread(scores), " ".join(ids), mark))
+    caption = "Dev is scored at each rung and at the end. A cross marks where a cell was pruned."
+    return Chart("Dev F1 during training", caption, "lines", "share of training", "dev F1", points * several)
+
+
+def _dev_scores(log: Log) -> list[tuple[float, float, float, str]]:
+    """(which stop, share of training, dev F1, id). Seeds differ a little in their updates, and so in the shares."""
+    try:
+        curve = [(step / log.summary["updates"], score) for step, score in log.dev_curve()]
+    except UNREADABLE:
+        return []
+    return [(stop if share < 1 else math.inf, share, score, log.id) for stop, (share, score) in enumerate(curve)]

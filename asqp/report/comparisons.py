@@ -1,0 +1,124 @@
+"""The tables of tests: each cell against its baseline, and the mean effect of each axis."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from asqp.report.axes import applies, matching, shown
+from asqp.report.results import DIFFERENCE, Results
+from asqp.report.statistics import LEVEL, difference, holm
+from asqp.report.table import Column, Row, Table, cell_table, heading, number, shared_notes
+
+NAMES = {"test_f1": "test F1", "adv_f1": "adversarial F1", "gap": "gap"}
+
+
+def interval(row: Row) -> str:
+    return "" if row["low"] is None else f"[{number(row['low'], '+.2f')}, {number(row['high'], '+.2f')}]"
+
+
+def p_value(p: float | None) -> str:
+    """Never rounded across the level."""
+    if p is None:
+        return ""
+    return "<0.001" if p < 0.001 else f"{min(p, LEVEL - 0.001) if p < LEVEL else p:.3f}"
+
+
+def with_star(change: str, p: str) -> Callable[[Row], str]:
+    return lambda row: number(row[change], "+.2f") + "*" * (row[p] is not None and row[p] < LEVEL)
+
+
+INTERVAL = Column("95% interval", interval)
+P_HOLM = Column("p (Holm)", lambda row: p_value(row["p_holm"]))
+_TESTS = [
+    Column("paired seeds", lambda row: str(row["paired_seeds"])),
+    Column("difference", with_star("difference", "p_holm")),
+    INTERVAL,
+    Column("p", lambda row: p_value(row["p"])),
+    P_HOLM,
+]
+
+
+def test_notes(tests: pl.DataFrame, star: bool = False) -> list[str]:
+    """How the intervals came about, and why any is missing."""
+    notes, untested = [], tests.filter(pl.col("p").is_null())["paired_seeds"]
+    if tests["p"].is_not_null().any():
+        notes.append(
+            "Tests cover the noise of seeds and of the test sample. "
+            + (f"* marks p below {LEVEL:g} after Holm's correction." if star else "Intervals are not corrected.")
+        )
+    if (untested == 1).any():
+        notes.append("With one seed, no interval can be given.")
+    if (untested > 1).any():
+        notes.append("No interval can be given where a log lacks its predictions, or for one test sentence.")
+    return notes
+
+
+def differences_table(results: Results) -> Table:
+    runs = dict((results.whole or results).cells.select("cell", "runs").iter_rows())
+    cells = results.cells.drop(*DIFFERENCE, "baseline", strict=False)
+    tests = results.differences.join(cells, on="cell", maintain_order="left").sort("cell", maintain_order=True)
+    tests = tests.with_columns(
+        pl.col("score").replace(NAMES),
+        runs=pl.col("runs") + " vs " + pl.Series([runs[cell] for cell in tests["baseline"]], dtype=pl.String),
+    )
+    notes = test_notes(tests, star=True) or ["No finished cell has a finished baseline. The key `baseline` names one."]
+    unit = "Points, the cell minus its baseline. Each score is corrected for all of the sweep's comparisons."
+    return cell_table("Differences", results, tests, _TESTS, [*DIFFERENCE], notes, words=["score"], unit=unit)
+
+
+def effects(results: Results) -> pl.DataFrame:
+    """Each value of each axis against the baseline's, over the pairs of complete cells that differ in that alone."""
+    complete = dict(results.cells.filter("complete").select("cell", "runs").iter_rows())
+    contrasts = []
+    for axis in results.axes:
+        by_value: dict[Any, dict[int, dict[str, Any]]] = {}
+        for cell in complete:
+            if applies(settings := results.settings[cell], axis):
+                by_value.setdefault(settings.get(axis), {})[cell] = settings
+        marked = [v for v, cells in by_value.items() if any(results.sweep["cells"][n]["baseline"] for n in cells)]
+        reference = next(iter(marked or by_value), None)
+        others = [name for name in results.axes if name != axis]
+        contrasts += [
+            (axis, shown(value), shown(reference), list(matching(cells, by_value[reference], others)))
+            for value, cells in by_value.items()
+            if value != reference
+        ]
+    rows = []
+    for score, scores in results.scores.items():
+        tests = [
+            (names, scored, found)
+            for *names, pairs in contrasts
+            if (scored := [pair for pair in pairs if scores.keys() >= set(pair)])
+            and (found := difference([(scores[ours], scores[theirs]) for ours, theirs in scored]))
+        ]
+        for (names, pairs, d), adjusted in zip(tests, holm([found.p for *_, found in tests]), strict=True):
+            runs = " vs ".join(
+                " ".join(map(complete.__getitem__, dict.fromkeys(side))) for side in zip(*pairs, strict=True)
+            )
+            rows.append((NAMES[score], *names, len(pairs), d.mean, d.seeds, d.low, d.high, d.p, adjusted, runs))
+    schema: dict[str, Any] = dict.fromkeys(("score", "axis", "value", "against"), pl.String) | {"pairs": pl.Int64}
+    return pl.DataFrame(rows, schema=schema | DIFFERENCE | {"runs": pl.String}, orient="row")
+
+
+def effects_table(results: Results) -> Table:
+    frame, words = effects(results), ["score", "axis", "value", "against", "pairs"]
+    listed = frame.rows(named=True)
+    rows = [[str(row[name]) for name in words] + [column.show(row) for column in _TESTS] for row in listed]
+    notes = [
+        "Points, as a mean over the pairs of complete cells that differ in this axis alone, and in what follows it. "
+        "Each score is corrected for its rows here.",
+        *shared_notes(results),
+        *test_notes(frame, star=True),
+    ]
+    if results.cells["pruned"].sum():
+        notes.append("Pruned cells are left out, which flatters the values that were often pruned.")
+    return Table(
+        title=f"Effect of each axis: {heading(results, results.axes)}",
+        header=[*words, *(column.name for column in _TESTS)],
+        rows=rows,
+        left=len(words) - 1,
+        notes=notes if rows else ["No two complete cells differ in one axis alone."],
+        frame=frame,
+        runs={(r, len(words) + 1): row["runs"] for r, row in enumerate(listed)},
+    )

@@ -1,0 +1,54 @@
+"""What a sweep found, in a few sentences."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from asqp.report.axes import described
+from asqp.report.comparisons import interval, p_value
+from asqp.report.results import Results
+from asqp.report.statistics import LEVEL
+from asqp.report.table import Row, mean, number, seeds
+
+
+class Finding(NamedTuple):
+    cell: Row
+    name: str
+    score: str
+    #: `better`, `worse`, `noise`, `untested`, `baseline`, or `alone` where there is nothing to compare with.
+    outcome: str
+    verdict: str
+
+
+def best_cells(results: Results) -> list[Row]:
+    """Each dataset's best by dev F1. A cell that lacks seeds wins only if no cell has them all."""
+    ranked = results.cells.filter(pl.col("finished") > 0).with_columns(first=pl.col("cell").min().over("dataset"))
+    ranked = ranked.sort("first", "complete", "dev_f1", descending=[False, True, True], maintain_order=True)
+    return ranked.unique("dataset", keep="first", maintain_order=True).rows(named=True)
+
+
+def findings(results: Results) -> list[Finding]:
+    names = [name for name in (results.whole or results).axes if name != "dataset"] or ["order"]
+    found = []
+    for row in best_cells(results):
+        count = f"{seeds(row)} seed{'s' * (row['finished'] > 1)}" if row["complete"] else f"seeds: {seeds(row)}"
+        score = f"test F1 {mean('', 'test_f1', spread=True).show(row)} ({count})"
+        found.append(Finding(row, described(row, names) or row["order"], score, *_verdict(results, row, names)))
+    return found
+
+
+def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:
+    if results.sweep["cells"][row["cell"]]["baseline"]:
+        return "baseline", "It is a baseline: on dev, no other cell did better."
+    if row["vs_baseline"] is None:
+        return "alone", "It has no finished baseline to compare with."
+    change = row["vs_baseline"]
+    baseline = described(results.settings[row["baseline"]], names)
+    size = f"It is {number(abs(change))} points {'below' if change < 0 else 'above'} its baseline ({baseline})"
+    if row["p"] is None:
+        why = "With one seed" if row["paired_seeds"] == 1 else "Without each sentence's counts"
+        return "untested", f"{size}. {why}, no interval can be given, so this may be noise."
+    test = f"95% interval {interval(row)}, p after Holm's correction {p_value(row['p_holm'])}"
+    if row["p_holm"] < LEVEL:
+        return "better" if change > 0 else "worse", f"{size}, which is beyond noise: {test}."
+    return "noise", f"{size}, which is within noise: {test}."

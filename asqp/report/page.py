@@ -1,0 +1,75 @@
+"""`index.html`: the whole report on one page, which needs no network and no other file."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+import polars as pl
+
+from asqp.errors import printable
+from asqp.report.axes import described
+from asqp.report.charts.chart import Chart
+from asqp.report.finding import findings
+from asqp.report.formats import spans
+from asqp.report.mistakes import mistakes
+from asqp.report.results import STATUSES, Results
+from asqp.report.table import Table, number, shared_notes
+
+
+def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Chart], svgs: Mapping[str, bytes]) -> str:
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    found, errors = findings(results), []
+    for finding in found:
+        run = results.finished.filter(pl.col("cell") == finding.cell["cell"]).row(0, named=True)
+        errors.append((finding, run, mistakes(results.logs[run["key"]])))
+    counts = dict(results.runs["status"].value_counts().iter_rows())
+    return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
+        sweep=results.sweep,
+        cells=len(results.chosen),
+        is_part=results.whole is not None,
+        tally=", ".join(f"{counts[status]:,} {status}" for status in STATUSES if status in counts),
+        findings=found,
+        caveats=shared_notes(results),
+        tables=tables,
+        spans=spans,
+        charts=[(chart, b64encode(svgs[name]).decode()) for name, chart in charts.items()],
+        errors=errors,
+        provenance=_provenance(results),
+        runs=_runs(results),
+    )
+
+
+def _provenance(results: Results) -> list[tuple[str, str]]:
+    logged = results.sweep.get("provenance", {})
+    facts = [
+        ("Profile", results.sweep["profile"]),
+        ("Commit of asqp", logged.get("commit") or "not run from a checkout"),
+    ]
+    if logged:
+        hardware = logged["hardware"]
+        machine = f"{hardware['cpus']} CPUs, {hardware['gpus']} GPUs, {hardware['memory'] / 1e9:.0f} GB"
+        facts.append(("Versions", ", ".join(f"{name} {version}" for name, version in logged["versions"].items())))
+        facts.append(("Last launched on", f"{logged['platform']}, {machine}"))
+    if devices := sorted({log.summary["device"] for log in results.logs.values() if "device" in log.summary}):
+        facts.append(("Trained on", ", ".join(devices)))
+    splits = results.sweep.get("data", ())
+    return facts + [(f"Checksum of {split['dataset']}, {split['split']}", split["digest"]) for split in splits]
+
+
+def _runs(results: Results) -> Table:
+    scores = ("dev_f1", "test_f1", "adv_f1")
+    rows = [
+        [described(run, results.axes or ["order"]), str(run["seed"]), run["wandb_id"] or ""]
+        + [run["status"] + f": {run['error']}" * bool(run["error"])]
+        + [number(run[name]) for name in scores]
+        for run in results.runs.iter_rows(named=True)
+    ]
+    header = ["cell", "seed", "W&B id", "status", "dev F1", "test F1", "adversarial F1"]
+    return Table("Runs: the ids are those that a score shows under the pointer", header, rows, 4, [], results.runs)

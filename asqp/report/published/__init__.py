@@ -1,0 +1,107 @@
+"""The figures of both papers, and which of a sweep's cells have the settings that they were measured with."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import yaml
+
+from asqp.report.axes import Values, described, key
+from asqp.report.results import Results
+from asqp.report.table import Row, Table, heading, number
+from asqp.settings import DEFAULTS, Settings
+
+_FOLDER = Path(__file__).parent
+_VARIED = ("dataset", "fraction", "backbone", "order", "top_k", "template", "augment")
+#: These bear on the attack or on memory, and not on a standard score.
+_ALWAYS_OPEN = ("attack", "tries", "gate", "fluency", "gradient_checkpointing")
+_OTHER_NAMES = {"t5-base": "google-t5/t5-base"}
+
+
+@cache
+def _sources() -> dict[str, Any]:
+    return dict(yaml.safe_load((_FOLDER / "setups.yaml").read_text(encoding="utf-8")))
+
+
+@cache
+def figures() -> list[Row]:
+    """One row for each published result. One with no `setup` is another system's, as that paper quotes it."""
+    return pl.read_csv(_FOLDER / "figures.csv", schema_overrides={"table": pl.String}, infer_schema_length=None).rows(
+        named=True
+    )
+
+
+@cache
+def _by_settings() -> list[tuple[list[str], dict[tuple[Any, ...], Row]]]:
+    """For each setup, the settings that must agree, and its figures by their values of those."""
+    indices = []
+    for name, setup in _sources()["setups"].items():
+        names = [setting for setting in DEFAULTS if setting not in (*_ALWAYS_OPEN, *setup["open"])]
+        rows = {}
+        for row in figures():
+            if row["setup"] == name:
+                settings = Settings(**setup["settings"] | {n: row[n] for n in _VARIED if row[n] is not None})
+                rows[key(settings.effective(), names)] = row | {"attack": setup.get("attack")}
+        indices.append((names, rows))
+    return indices
+
+
+def published(cell: Values) -> Row | None:
+    """The published result for a cell's settings. Its `adv_f1` is there only if the same teacher attacked."""
+    cell = {**cell, "backbone": _OTHER_NAMES.get(cell["backbone"], cell["backbone"])}
+    for names, rows in _by_settings():
+        if row := rows.get(key(cell, names)):
+            return row if row["attack"] == cell.get("attack") else row | {"adv_f1": None}
+    return None
+
+
+def with_published(results: Results) -> tuple[pl.DataFrame, str]:
+    """The cells with `paper_f1` and `paper_gap`, and the papers that those are from."""
+    rows = [published(results.settings[cell]) for cell in results.cells["cell"]]
+    cells = results.cells.with_columns(
+        paper_f1=pl.Series([row and row["f1"] for row in rows], dtype=pl.Float64),
+        paper_gap=pl.Series([row and row["adv_f1"] and row["f1"] - row["adv_f1"] for row in rows], dtype=pl.Float64),
+    )
+    return cells, " and ".join(dict.fromkeys(_sources()["papers"][row["paper"]]["short"] for row in rows if row))
+
+
+def published_table(results: Results) -> Table:
+    """The cells that match a paper, and the other systems that it quotes on the same data."""
+    papers = _sources()["papers"]
+    pairs: list[tuple[Row, Row]] = [
+        (row, cell)
+        for cell in results.cells.iter_rows(named=True)
+        if (row := published(results.settings[cell["cell"]]))
+    ]
+    whole = {(row["paper"], row["dataset"]) for row, _ in pairs if row["fraction"] is None}
+    pairs += [(row, {}) for row in figures() if not row["setup"] and (row["paper"], row["dataset"]) in whole]
+    listed: list[Row] = [
+        {
+            "dataset": row["dataset"],
+            "system": described(row, _VARIED[1:]) if cell else row["method"],
+            "source": f"{papers[row['paper']]['short']}, Table {row['table']}",
+        }
+        | {name: row[name] for name in ("precision", "recall", "f1")}
+        | {"ours": (ours := cell.get("test_f1_published")), "difference": None if ours is None else ours - row["f1"]}
+        | {"runs": cell.get("runs")}
+        for row, cell in sorted(pairs, key=lambda pair: pair[0]["dataset"])
+    ]
+    words, scores = ["dataset", "system", "source"], ["precision", "recall", "f1", "ours"]
+    schema: dict[str, Any] = dict.fromkeys(words, pl.String) | dict.fromkeys([*scores, "difference"], pl.Float64)
+    notes = ["No cell has the settings of a published result."]
+    if pairs:
+        notes = ["Ours: test F1 as the papers' script counts it, as a mean over the finished seeds."]
+        notes += [papers[paper]["citation"] for paper in dict.fromkeys(row["paper"] for row, _ in pairs)]
+    return Table(
+        title=f"Beside the papers: {heading(results, results.axes)}",
+        header=[*words, "precision", "recall", "F1", "ours", "difference"],
+        rows=[
+            [*(row[name] for name in words), *(number(row[name]) for name in scores), number(row["difference"], "+.2f")]
+            for row in listed
+        ],
+        left=len(words),
+        notes=notes,
+        frame=pl.DataFrame(listed, schema=schema | {"runs": pl.String}),
+        runs={(r, len(words) + 3): row["runs"] for r, row in enumerate(listed) if row["runs"]},
+    )

@@ -1,0 +1,142 @@
+"""What every table is made of: its columns, its marks for the best, and the notes that all of them carry."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from asqp.report.axes import OUTER, key, outer_first, shown
+from asqp.report.results import STATUSES, Results
+from asqp.settings import DEFAULTS, varying
+
+Row = dict[str, Any]
+#: (row, column)
+Place = tuple[int, int]
+PERCENT = "Percent, mean ± standard deviation over the finished seeds."
+#: Scores compete for bold where these agree.
+_SAME_DATA = ("dataset", "fraction", "eval_limit", "attack", "probe")
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    #: The first so many columns are words, and the rest figures.
+    left: int
+    notes: list[str]
+    #: The same as numbers, for CSV.
+    frame: pl.DataFrame
+    #: For each column, the heading that it shares with its neighbours. Empty if there are none.
+    groups: list[str] = field(default_factory=list)
+    #: `best` or `second`.
+    marks: dict[Place, str] = field(default_factory=dict)
+    #: The W&B ids of the runs behind a figure.
+    runs: dict[Place, str] = field(default_factory=dict)
+
+
+class Column(NamedTuple):
+    name: str
+    show: Callable[[Row], str]
+    #: The figures that it shows. If `best` is `max` or `min`, cells are ranked by the first.
+    figures: tuple[str, ...] = ()
+    best: str | None = None
+
+
+def mean(name: str, figure: str, spread: bool = False, best: str | None = "max") -> Column:
+    def show(row: Row) -> str:
+        deviation = row[f"{figure}_std"] if spread else None
+        return number(row[figure]) + ("" if deviation is None else f" ± {deviation:.2f}")
+
+    return Column(name, show, (figure, f"{figure}_std") if spread else (figure,), best)
+
+
+def number(value: float | None, form: str = ".2f") -> str:
+    """Never `-0.00`."""
+    return "" if value is None else format(value, form.replace(".", "z."))
+
+
+def cell_table(
+    title: str,
+    results: Results,
+    cells: pl.DataFrame,
+    columns: Sequence[Column],
+    figures: list[str],
+    notes: list[str],
+    words: Sequence[str] = (),
+    unit: str = PERCENT,
+) -> Table:
+    """A row for each of `cells`: its settings, its seeds, its `words`, then `columns`. CSV has `figures` for those."""
+    names = outer_first(varying(results.chosen)) or ["order"]
+    cells = in_order(cells, [name for name in names if name in OUTER])
+    left, listed = len(names) + 1 + len(words), cells.rows(named=True)
+    rows = [
+        [shown(row[name]) for name in names]
+        + [seeds(row), *(str(row[name]) for name in words)]
+        + [column.show(row) if row["finished"] else "" for column in columns]
+        for row in listed
+    ]
+    entries = [((r, c), row, column) for r, row in enumerate(listed) for c, column in enumerate(columns, left)]
+    kept = dict.fromkeys([*names, "dataset", "eval_limit"])
+    frame = cells.select(*kept, *STATUSES, "pruned_at", *words, *figures)
+    frame = frame.with_columns(profile=pl.lit(results.sweep["profile"]), runs=cells["runs"])
+    header = [*names, "seeds", *words, *(column.name for column in columns)]
+    notes = [unit, *shared_notes(results), *notes] if rows else notes
+    return marked(Table(f"{title}: {heading(results, names)}", header, rows, left, notes, frame), entries)
+
+
+def in_order(cells: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Cells that agree in the first of `names` stand together, and so on. Values keep the sweep's order."""
+    return cells.sort(*(pl.col("cell").min().over(name) for name in names), "cell", maintain_order=True)
+
+
+def marked(table: Table, entries: Iterable[tuple[Place, Row, Column]]) -> Table:
+    """The table with each entry's runs, and with the best and second best of each score on the same data."""
+    rivals = defaultdict(list)
+    for place, row, column in entries:
+        if row["finished"]:
+            table.runs[place] = row["runs"]
+            if column.best and row[column.figures[0]] is not None:
+                rivals[column, key(row, _SAME_DATA)].append((round(row[column.figures[0]], 2), place))
+    for (column, _), scores in rivals.items():
+        ranked = sorted({score for score, _ in scores}, reverse=column.best == "max")
+        marks = dict(zip(ranked[:-1], ("best", "second"), strict=False))  # the worst is never marked
+        table.marks |= {place: marks[score] for score, place in scores if score in marks}
+    return table
+
+
+def heading(results: Results, columns: Sequence[str]) -> str:
+    """The sweep, and what its cells share that no column shows."""
+    first, whole = results.chosen[0], results.whole or results
+    fixed = set(varying(whole.chosen)) - set(varying(results.chosen))  # by --where
+    parts = [f"{results.sweep['name']}, profile {results.sweep['profile']}"]
+    parts += [first[name] for name in ("dataset", "backbone") if name not in columns]
+    for name in DEFAULTS:
+        if name not in (*columns, "dataset", "backbone"):
+            value = next((cell[name] for cell in results.chosen if name in cell), None)
+            if (name in ("fraction", "recipe") and value != DEFAULTS[name]) or (name in fixed and value is not None):
+                parts.append(f"{name} {shown(value)}")
+    return ", ".join(parts)
+
+
+def shared_notes(results: Results) -> list[str]:
+    notes = []
+    if limits := sorted({cell["eval_limit"] for cell in results.chosen if "eval_limit" in cell}):
+        most = " or ".join(map(str, limits))
+        notes.append(f"eval_limit: scored on a fixed sample of at most {most} dev and test sentences.")
+    for missing, stand_in in results.sweep["stand_ins"].items():
+        notes.append(f"The dataset {stand_in} stands in for {missing}, which was not available.")
+    if any(cell["dataset"] == "sample" for cell in results.chosen):
+        notes.append("sample is model-written and model-labelled. Its scores do not compare with the benchmarks'.")
+    return notes
+
+
+def seeds(row: Row) -> str:
+    """`2`, `pruned at 50%`, or `1, 1 failed`."""
+    words = {"pruned": f"pruned at {row['pruned_at'] or 0:.0%}", "failed": "failed", "pending": "pending"}
+    present = [status for status in STATUSES if row[status]]
+    if len(present) == 1 and present[0] != "finished":
+        return words[present[0]]
+    return ", ".join(f"{row[status]} {words.get(status, '')}".strip() for status in present)
