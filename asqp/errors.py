@@ -22,4 +22,6 @@ def quoted(value: object) -> str:
 
 def printable(text: str) -> str:
     """A user's text with control characters spelt out, so that a terminal shows them and does not obey them."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)

@@ -47,6 +47,8 @@ def test_notes(tests: pl.DataFrame, star: bool = False) -> list[str]:
             "Tests cover the noise of seeds and of the test sample. "
             + (f"* marks p below {LEVEL:g} after Holm's correction." if star else "Intervals are not corrected.")
         )
+    if tests.filter(pl.col("p").is_not_null())["paired_seeds"].is_in([2, 3]).any():
+        notes.append("With two or three seeds, p is too small if seeds differ by several points.")
     if (untested == 1).any():
         notes.append("With one seed, no interval can be given.")
     if (untested > 1).any():

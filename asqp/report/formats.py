@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from unicodedata import normalize
 
@@ -95,6 +96,7 @@ def as_markdown(table: Table) -> str:
     return "\n".join([f"**{_markdown(table.title)}**", "", *body, "", *map(_markdown, table.notes)]) + "\n"
 
 
+@lru_cache(maxsize=4096)
 def _tex(text: str) -> str:
     text = "".join(map(_tex_character, normalize("NFC", printable(text))))
     return re.sub(r"-(?=-)", "-{}", re.sub(r"(^|(?<=\{\[\})|(?<=, ))-(?=\d)", "$-$", text))

@@ -84,31 +84,37 @@ def read_logs(folder: Path, history: bool = False) -> tuple[list[Log], list[Path
 
 
 def _read(path: Path, history: bool) -> Log:
-    log = Log(path.parent)
+    log, closed = Log(path.parent), False
+    summary: dict[tuple[str, ...], str] = {}  # wandb writes it anew at each step, so it is parsed once, at the end
     with suppress(*UNREADABLE), path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         for record in records(data):
             match record.WhichOneof("record_type"):
                 case "run":
                     log.id = record.run.run_id
-                    _update(log.config, record.run.config.update)
+                    _update(log.config, _texts(record.run.config.update))
                     if not log.kind:  # another program's run, of any size
                         break
                 case "config":
-                    _update(log.config, record.config.update)
+                    _update(log.config, _texts(record.config.update))
                 case "summary":
-                    _update(log.summary, record.summary.update)
+                    summary |= _texts(record.summary.update)
                 case "history" if history:
-                    log.history.append(_update({}, record.history.item))
+                    log.history.append(_update({}, _texts(record.history.item)))
                 case "exit":
-                    log.whole = True
+                    closed = True
+        _update(log.summary, summary)
+        log.whole = closed
     return log
 
 
-def _update(values: dict[str, Any], items: Iterable[Any]) -> dict[str, Any]:
-    for item in items:
-        *parents, name = item.nested_key or [item.key]
+def _texts(items: Iterable[Any]) -> dict[tuple[str, ...], str]:
+    return {tuple(item.nested_key[:]) or (item.key,): item.value_json for item in items}
+
+
+def _update(values: dict[str, Any], texts: dict[tuple[str, ...], str]) -> dict[str, Any]:
+    for (*parents, name), text in texts.items():
         inner = values
         for parent in parents:
             inner = inner.setdefault(parent, {})
-        inner[name] = json.loads(item.value_json)
+        inner[name] = json.loads(text)
     return values

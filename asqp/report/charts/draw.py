@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from asqp.errors import printable
 from asqp.report.charts.chart import PANELS, Chart, Point, grouped
@@ -40,9 +41,10 @@ def draw(chart: Chart) -> dict[str, bytes]:
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = _figure(chart)
+        ConstrainedLayoutEngine().execute(figure)  # once, and not for each file
+        figure.set_layout_engine(None)
         for kind, metadata in ("svg", {"Date": None}), ("pdf", {"CreationDate": None}):
             figure.savefig(file := io.BytesIO(), format=kind, metadata=metadata)
-            figure.set_layout_engine("none")  # laid out once
             files[kind] = file.getvalue()
     return files
 
