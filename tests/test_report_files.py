@@ -14,7 +14,10 @@ from simulated import grid, write_sweep
 
 from asqp.data.quads import Quad
 from asqp.report.build import all_tables, load_results, write_report
-from asqp.report.charts import NAMES, charts
+from asqp.report.charts.chart import Chart, Point
+from asqp.report.charts.draw import draw
+from asqp.report.charts.drawing import drawing
+from asqp.report.charts.every import NAMES, charts
 from asqp.report.layout import Layout, where
 from asqp.report.mistakes import highlighted
 from asqp.targets.orders import ORDERS
@@ -88,6 +91,14 @@ def test_what_the_figures_show(results):
     )
     assert float(made["entropy"].points[0].panel.rpartition("Spearman ")[2]) > 0.9
     assert {(p.series, p.x) for p in made["dev"].points if p.mark} == {("dlo, top_k 1", 0.5)}
+
+
+def test_large_figures_are_drawn_alike_in_other_processes():
+    chart = Chart("title", "", "lines", "x", "y", [Point(str(panel), "series", 1, 2) for panel in range(13)])
+    with drawing(dict.fromkeys("abc", chart)) as drawn:
+        expected = draw(chart)
+        assert drawn() == {f"{name}.{kind}": data for name in "abc" for kind, data in expected.items()}
+    assert "first 12 of 13 panels" in chart.full_caption
 
 
 def test_a_figure_that_no_longer_applies_is_removed(results, folder, tmp_path):

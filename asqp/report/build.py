@@ -4,9 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from asqp.errors import InputError
 from asqp.files import publishing
-from asqp.report.charts import NAMES, charts
+from asqp.report.charts.chart import Point
+from asqp.report.charts.drawing import drawing
+from asqp.report.charts.every import NAMES, charts
 from asqp.report.comparisons import differences_table, effects_table
 from asqp.report.datasets import data_table
 from asqp.report.diagnosis import errors_table, examples_table, probes_table
@@ -51,16 +55,15 @@ def load_results(source: Path | str, sweep: str | None = None, note: Callable[[s
 
 
 def write_report(results: Results, folder: Path, layout: Layout | None = None) -> None:
-    tables, figures = {name: make(results) for name, make in all_tables(layout).items()}, charts(results)
-    texts = {"results.csv": as_csv(results.runs.drop("cell"))}
-    for name, table in tables.items():
-        texts |= {f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table), f"{name}.csv": as_csv(table.frame)}
-    files: dict[str, bytes] = {}
-    for name, chart in figures.items():
-        from asqp.report.charts.draw import draw  # matplotlib is slow to import
-
-        files |= {f"figures/{name}.{kind}": data for kind, data in draw(chart).items()}
-        texts[f"figures/{name}.csv"] = as_csv(chart.frame)
+    figures, texts = charts(results), {"results.csv": as_csv(results.runs.drop("cell"))}
+    with drawing(figures) as drawn:
+        tables = {name: make(results) for name, make in all_tables(layout).items()}
+        for name, made in tables.items():
+            texts |= {f"{name}.md": as_markdown(made), f"{name}.tex": as_latex(made), f"{name}.csv": as_csv(made.frame)}
+        for name, chart in figures.items():
+            points = pl.DataFrame(chart.points, Point._fields, orient="row", infer_schema_length=None, strict=False)
+            texts[f"figures/{name}.csv"] = as_csv(points)
+        files = {f"figures/{name}": data for name, data in drawn().items()}
     texts["index.html"] = page(results, tables, figures, {name: files[f"figures/{name}.svg"] for name in figures})
     outdated = [f"figures/{name}.{kind}" for name in NAMES if name not in figures for kind in ("svg", "pdf", "csv")]
     _write(folder, files | {name: text.encode() for name, text in texts.items()}, outdated)

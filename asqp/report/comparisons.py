@@ -11,6 +11,7 @@ from asqp.report.statistics import LEVEL, difference, holm
 from asqp.report.table import Column, Row, Table, cell_table, heading, number, shared_notes
 
 NAMES = {"test_f1": "test F1", "adv_f1": "adversarial F1", "gap": "gap"}
+FEW_SEEDS = "With two or three seeds, p can be too small if seeds differ by several points."
 
 
 def interval(row: Row) -> str:
@@ -48,7 +49,7 @@ def test_notes(tests: pl.DataFrame, star: bool = False) -> list[str]:
             + (f"* marks p below {LEVEL:g} after Holm's correction." if star else "Intervals are not corrected.")
         )
     if tests.filter(pl.col("p").is_not_null())["paired_seeds"].is_in([2, 3]).any():
-        notes.append("With two or three seeds, p is too small if seeds differ by several points.")
+        notes.append(FEW_SEEDS)
     if (untested == 1).any():
         notes.append("With one seed, no interval can be given.")
     if (untested > 1).any():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from asqp.report.axes import described
-from asqp.report.comparisons import interval, p_value
+from asqp.report.comparisons import FEW_SEEDS, interval, p_value
 from asqp.report.results import Results
 from asqp.report.statistics import LEVEL
 from asqp.report.table import Row, mean, number, seeds
@@ -48,7 +48,8 @@ def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:
     if row["p"] is None:
         why = "With one seed" if row["paired_seeds"] == 1 else "Without each sentence's counts"
         return "untested", f"{size}. {why}, no interval can be given, so this may be noise."
-    test = f"95% interval {interval(row)}, p after Holm's correction {p_value(row['p_holm'])}"
+    test = f"95% interval {interval(row)}, p {p_value(row['p_holm'])} after Holm's correction"
     if row["p_holm"] < LEVEL:
-        return "better" if change > 0 else "worse", f"{size}, which is beyond noise: {test}."
+        caution = f" {FEW_SEEDS}" * (row["paired_seeds"] <= 3)
+        return "better" if change > 0 else "worse", f"{size}, which is beyond noise: {test}.{caution}"
     return "noise", f"{size}, which is within noise: {test}."

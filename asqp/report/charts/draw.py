@@ -28,7 +28,18 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "asqp",
 }
 # Colours that stay apart for colour-blind readers, and markers for print without colour.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#888888")
+_COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#888888",
+    "#882255",
+    "#999933",
+)
 _MARKERS = "os^Dv<>P*"
 Looks = dict[str, dict[str, Any]]
 

@@ -1,10 +1,14 @@
 """The figures of template orders: their ranking, each element's place, and what entropy makes of them."""
 
+import math
 from collections import Counter
 from statistics import fmean
 
+import polars as pl
+
 from asqp.report.axes import described, key
-from asqp.report.charts.chart import Chart, Point, finished_cells, grouped, summaries_by_cell
+from asqp.report.charts.chart import Chart, Point, grouped
+from asqp.report.charts.series import finished_cells, summaries_by_cell
 from asqp.report.published import published
 from asqp.report.results import Results
 from asqp.report.table import Row
@@ -80,11 +84,9 @@ def entropy_chart(results: Results) -> Chart:
     points = []
     for panel, cells in _pilots(results).items():
         if entropies := _entropies(results, cells[0]):
-            from scipy.stats import spearmanr  # half a second, which other sweeps need not spend
-
             x, y = [entropies[cell["order"]] for cell in cells], [cell["test_f1"] for cell in cells]
-            rho = f"Spearman {spearmanr(x, y).statistic:+.2f}" if min(len(set(x)), len(set(y))) > 1 else ""
-            title = ", ".join(filter(None, [panel, rho]))
+            rho = pl.DataFrame({"x": x, "y": y}).select(pl.corr("x", "y", method="spearman")).item()
+            title = ", ".join(filter(None, [panel, "" if math.isnan(rho) else f"Spearman {rho:+.2f}"]))
             points += [
                 Point(title, "", entropy, cell["test_f1"], cell["test_f1_std"], cell["runs"], cell["order"])
                 for entropy, cell in zip(x, cells, strict=True)

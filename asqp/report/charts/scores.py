@@ -4,7 +4,8 @@ import math
 from statistics import fmean
 
 from asqp.report.axes import described, key, matching
-from asqp.report.charts.chart import Chart, Point, facets, finished_cells, grouped, namer, spread
+from asqp.report.charts.chart import Chart, Point, grouped
+from asqp.report.charts.series import facets, finished_cells, namer, spread
 from asqp.report.results import Results
 from asqp.tracking.read import UNREADABLE, Log
 
@@ -31,14 +32,14 @@ def _against(results: Results, axis: str) -> list[Point]:
     groups = grouped(lines, lambda cell: key(cell, panels)).values()
     drawn = {n: own for n, own in enumerate(groups) if len({cell[axis] for cell in own}) > 1}
     # A level stands in each panel that it fits, also where the panels differ in a setting that it lacks.
-    fits = matching(levels, {n: own[0] for n, own in drawn.items()}, [name for name in panels if name != "order"])
+    fits = matching(levels, {n: own[0] for n, own in drawn.items()}, panels)
     fitting, points = grouped(fits, lambda pair: pair[1]), []
     for n, own in drawn.items():
         beside = [levels[cell] for cell, _ in fitting.get(n, ())]
         if len(beside) > _LEVELS:
             beside = [cell for cell in beside if results.sweep["cells"][cell["cell"]]["baseline"]][:_LEVELS]
         for cell in (*own, *beside):
-            names = series if cell[axis] is not None or "order" in series else ["order", *series]
+            names = series if cell[axis] is not None else list(dict.fromkeys([*series, "order"]))
             where = described(own[0], panels), described(cell, names) or cell["order"], cell[axis]
             points.append(Point(*where, cell["test_f1"], cell["test_f1_std"], cell["runs"]))
     return points

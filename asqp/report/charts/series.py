@@ -1,0 +1,48 @@
+"""How a sweep's cells are dealt into a figure's panels and series."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+import polars as pl
+
+from asqp.report.axes import APART, described, key
+from asqp.report.charts.chart import grouped
+from asqp.report.results import Results
+from asqp.report.table import Row
+
+#: More series than there are colours are spread over panels.
+_SERIES = 10
+
+
+def facets(cells: Sequence[Row], axes: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The axes that make panels, and those that make series. Orders always share a panel."""
+
+    def most_series(panels: Sequence[str]) -> int:
+        groups = grouped(cells, lambda cell: key(cell, panels)).values()
+        return max((len({key(cell, axes) for cell in group}) for group in groups), default=0)
+
+    panels = [name for name in axes if name in APART]
+    for name in axes:
+        if name != "order" and most_series(panels) > max(_SERIES, most_series([*panels, name])):
+            panels.append(name)
+    return panels, [name for name in axes if name not in panels]
+
+
+def namer(cells: Sequence[Row], axes: Sequence[str]) -> Callable[[Row], tuple[str, str]]:
+    """Gives a cell's panel and series."""
+    panels, series = facets(cells, axes)
+    return lambda cell: (described(cell, panels), described(cell, series) or cell["order"])
+
+
+def finished_cells(results: Results) -> list[Row]:
+    return results.cells.filter(pl.col("finished") > 0).rows(named=True)
+
+
+def summaries_by_cell(results: Results) -> dict[int, list[dict[str, Any]]]:
+    runs = grouped(results.finished.select("cell", "key").iter_rows(), lambda run: run[0])
+    return {cell: [results.summaries[key] for _, key in own] for cell, own in runs.items()}
+
+
+def spread(values: Sequence[float]) -> tuple[float, float | None]:
+    return fmean(values), stdev(values) if len(values) > 1 else None
