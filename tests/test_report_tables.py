@@ -12,12 +12,13 @@ from simulated import grid, write_sweep
 
 from asqp.cli.report import TABLE_NAMES, report
 from asqp.errors import InputError
-from asqp.report.build import all_tables, load_results
-from asqp.report.comparisons import effects
+from asqp.report.build import all_tables, load_results, write_report
+from asqp.report.comparisons import effects, effects_table
 from asqp.report.finding import findings
 from asqp.report.formats import as_csv, as_latex, as_markdown, as_text
 from asqp.report.layout import Layout, layout_of, where
 from asqp.report.published import figures, published, published_table
+from asqp.report.results import Results
 from asqp.report.savings import pruning_table
 from asqp.report.tables import ablation_table, f1_table, robustness_table
 from asqp.settings import DECODER_DEFAULTS, Settings
@@ -126,6 +127,31 @@ def test_one_seed_gives_no_interval(tmp_path):
     for name in ("f1", "ablation", "differences", "effects"):
         assert "With one seed, no interval can be given." in all_tables()[name](results).notes
     assert "no interval can be given" in findings(results)[0].verdict
+
+
+def test_a_null_setting_is_a_value_unless_it_has_no_effect(tmp_path):
+    cells = grid({}, order=["gas", "dlo"], dropout=[None, 0.3], scorer=[None, "other"])
+    write_sweep(tmp_path, cells, lambda _: 0, {"order": "gas"}, seeds=2, sentences=20, steps=4)
+    results = load_results(tmp_path)
+    assert results.baselines == {2: 0, 3: 0, 4: 1, 5: 1}
+    assert results.cells["scorer"].to_list() == [None, None, None, "other", None, "other"]
+    assert where(results, ["scorer=other", "dropout=null"]).cells["cell"].to_list() == [0, 3]
+
+
+def test_a_pivot_shows_updates_that_differ_across_it(results):
+    longer = Results(results.sweep, results.runs.with_columns(updates=pl.col("top_k").fill_null(1)), results.logs)
+    assert "updates" in f1_table(longer, Layout(columns=("top_k",))).header
+    assert "updates" not in f1_table(results, Layout(columns=("top_k",))).header
+
+
+def test_results_without_their_logs_still_give_a_report(results, tmp_path):
+    write_report(Results(results.sweep, results.runs), tmp_path)
+    assert "No interval can be given" in (tmp_path / "f1.md").read_text()
+
+
+def test_an_axis_with_no_pair_is_named(results):
+    declared = Results(results.sweep | {"axes": ["order", "top_k"]}, results.runs, results.logs)
+    assert "No two complete cells differ in this alone: top_k." in effects_table(declared.only([0, 2, 5])).notes
 
 
 def test_what_pruning_saved(results):

@@ -153,7 +153,10 @@ def test_log_text_false_keeps_sentences_and_terms_out_of_the_logs(swept, copied,
             rb'polarity\\*"', data
         )
 
-    assert leaked()
+    assert leaked() and 'class="card"' in (copied / "sweeps/tiny/report/index.html").read_text()
+    asqp("sweep", swept.file, "--workdir", copied, "--set", "log_text=false")  # on the logs that have text
+    report = "".join(path.read_text() for path in copied.glob("sweeps/tiny/report/*.*"))
+    assert 'class="card"' not in report and not any(e.text in report for e in load_dataset(str(tiny_data)).test)
     shutil.rmtree(copied / "wandb")
     assert asqp("sweep", swept.file, "--workdir", copied, "--set", "log_text=false").stdout == swept.done.stdout
     assert not leaked()

@@ -11,6 +11,8 @@ Values = Mapping[str, Any]
 APART = ("dataset", "backbone", "fraction")
 #: What tables are sorted by, outermost first.
 OUTER = (*APART, "augment")
+#: A cell lacks these when they are null, and when they have no effect. It has their partners only in the first case.
+_APPLIES_WITH = {"scorer": "entropy", "lora_alpha": "lora_dropout", "fluency": "gate"}
 
 
 def outer_first(names: Sequence[str]) -> list[str]:
@@ -36,6 +38,8 @@ def key(cell: Values, names: Iterable[str]) -> tuple[Any, ...]:
 
 def applies(cell: Values, name: str) -> bool:
     """`top_k` does not apply under `paraphrase`. A `dropout` that is not set is a value like any other."""
+    if name in _APPLIES_WITH:
+        return cell.get(_APPLIES_WITH[name]) is not None
     return cell.get(name) is not None or DEFAULTS[name] is None
 
 

@@ -114,6 +114,8 @@ def effects_table(results: Results) -> Table:
         *shared_notes(results),
         *test_notes(frame, star=True),
     ]
+    if unpaired := [axis for axis in results.axes if axis not in frame["axis"]]:
+        notes.append(f"No two complete cells differ in this alone: {', '.join(unpaired)}.")
     if results.cells["pruned"].sum():
         notes.append("Pruned cells are left out, which flatters the values that were often pruned.")
     return Table(

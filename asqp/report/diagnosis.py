@@ -61,13 +61,13 @@ def examples_table(results: Results) -> Table:
     words = ["error", "probe", "source", "rewrite", "gold", "predicted"]
     found: dict[tuple[int, str], tuple[Any, ...]] = {}
     for cell, run, diagnosis in _diagnosed(results):
-        for e in diagnosis.get("examples", ()):
+        for e in diagnosis.get("examples", ()) if results.has_text else ():
             texts = (e["probe"], e["source"], e["sentence"], _quads(e["gold"]), _quads(e["predicted"]))
             found.setdefault((cell, e["error"]), (cell, run["seed"], e["error"].replace("_", " "), *texts))
     schema: dict[str, Any] = {"cell": pl.Int64, "seed": pl.Int64} | dict.fromkeys(words, pl.String)
     cells = _with_cells(pl.DataFrame(list(found.values()), schema=schema, orient="row"), results)
     unit = "One rewrite for each cell and kind of error. The model had its source wholly right."
-    notes = [] if found else ["No example: the attack broke no sentence, or the logs hold no text."]
+    notes = [] if found else ["No example: the attack broke no sentence, or the sweep has log_text: false."]
     return cell_table("Broken by the attack", results, cells, [], [], notes, words=["seed", *words], unit=unit)
 
 

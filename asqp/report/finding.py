@@ -21,9 +21,9 @@ class Finding(NamedTuple):
 
 
 def best_cells(results: Results) -> list[Row]:
-    """Each dataset's best by dev F1. A cell that lacks seeds wins only if no cell has them all."""
+    """Each dataset's best by dev F1."""
     ranked = results.cells.filter(pl.col("finished") > 0).with_columns(first=pl.col("cell").min().over("dataset"))
-    ranked = ranked.sort("first", "complete", "dev_f1", descending=[False, True, True], maintain_order=True)
+    ranked = ranked.sort("first", "dev_f1", descending=[False, True], maintain_order=True)
     return ranked.unique("dataset", keep="first", maintain_order=True).rows(named=True)
 
 
@@ -39,7 +39,7 @@ def findings(results: Results) -> list[Finding]:
 
 def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:
     if results.sweep["cells"][row["cell"]]["baseline"]:
-        return "baseline", "It is a baseline: on dev, no other cell did better."
+        return "baseline", "It is a baseline: on dev, no other finished cell did better."
     if row["vs_baseline"] is None:
         return "alone", "It has no finished baseline to compare with."
     change = row["vs_baseline"]

@@ -129,7 +129,7 @@ def as_latex(table: Table) -> str:
         caption = f"{table.title}, continued." if first else " ".join([table.title + ".", *table.notes])
         lines += [
             *[r"\clearpage"] * bool(first),
-            r"\begin{table*}",
+            r"\begin{table*}" + r"\addtocounter{table}{-1}" * bool(first),
             r"\centering\small\providecommand{\resizebox}[3]{#3}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",

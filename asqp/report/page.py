@@ -28,7 +28,8 @@ def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Cha
     found, errors = findings(results), []
     for finding in found:
         run = results.finished.filter(pl.col("cell") == finding.cell["cell"]).row(0, named=True)
-        errors.append((finding, run, mistakes(results.logs[run["key"]])))
+        log = results.logs.get(run["key"])
+        errors.append((finding, run, mistakes(log) if log and results.has_text else []))
     counts = dict(results.runs["status"].value_counts().iter_rows())
     return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
         sweep=results.sweep,

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from asqp.report.axes import described, key, shown
+from asqp.report.axes import APART, described, key, shown
 from asqp.report.layout import Layout
 from asqp.report.results import STATUSES, Results
 from asqp.report.table import PERCENT, Column, Row, Table, heading, in_order, marked, number, seeds, shared_notes
@@ -43,7 +43,7 @@ def pivot_table(
         else:
             inside.append(_setting(name))
     beside = beside or ["order"] * ("order" not in across)
-    if not _follows([row for row in listed if row["finished"]], "updates", across):
+    if not _follows([row for row in listed if row["finished"]], "updates", [name for name in across if name in APART]):
         inside.append(UPDATES)
     counts = {seeds(row) for row in listed}
     alike = len(counts) == 1 and listed[0]["complete"]

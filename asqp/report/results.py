@@ -60,6 +60,11 @@ class Results:
         """The settings of the cells that these results hold."""
         return [self.settings[cell] for cell in self.runs["cell"].unique(maintain_order=True)]
 
+    @property
+    def has_text(self) -> bool:
+        """Whether sentences may be shown. Runs that an earlier launch logged may hold them all the same."""
+        return bool(self.sweep.get("log_text", True))
+
     @cached_property
     def axes(self) -> list[str]:
         return free_axes(self.chosen, self.sweep.get("axes", ()))
@@ -147,7 +152,7 @@ class Results:
             if cell["baseline"]:
                 marked[key(settings[index], APART)].append(index)
         return {
-            index: max((len(own.items() & settings[n].items()), n) for n in peers)[1]
+            index: max((sum(own.get(name) == settings[n].get(name) for name in DEFAULTS), n) for n in peers)[1]
             for index, own in enumerate(settings)
             if (peers := marked.get(key(own, APART))) and not self.sweep["cells"][index]["baseline"]
         }

@@ -10,7 +10,7 @@ def pruning_table(results: Results) -> Table:
     """Runs that share a training count it once, as far as the furthest of them took it."""
     logs = results.logs | results.pruned
     ended = results.runs.filter(pl.col("status").is_in(["finished", "pruned"]))
-    trainings = [logs[key].config.get("training_key", key) for key in ended["key"]]
+    trainings = [logs[key].config.get("training_key", key) if key in logs else key for key in ended["key"]]
     ended = ended.with_columns(
         pl.col("share").fill_null(1.0),
         pl.col("updates", "train_seconds").fill_null(0),

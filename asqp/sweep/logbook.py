@@ -133,6 +133,7 @@ class Logbook:
             "name": plan.spec.name,
             "profile": plan.file.profile,
             "axes": list(plan.spec.axes),
+            "log_text": plan.spec.log_text,
             "stand_ins": plan.stand_ins,
             "prune": asdict(schedule.prune),
             "cells": cells,

@@ -9,10 +9,10 @@ import polars as pl
 from asqp.report.axes import described, key
 from asqp.report.charts.chart import Chart, Point, grouped
 from asqp.report.charts.series import finished_cells, summaries_by_cell
-from asqp.report.published import published
+from asqp.report.published import cited, published
 from asqp.report.results import Results
 from asqp.report.table import Row
-from asqp.targets.orders import ORDERS, STRATEGIES
+from asqp.targets.orders import ORDERS, SCORED_STRATEGIES, STRATEGIES
 
 _ELEMENTS = {"ac": "category", "at": "aspect", "ot": "opinion", "sp": "polarity"}
 
@@ -31,7 +31,7 @@ def ranking_chart(results: Results) -> Chart:
         for cell in reversed(cells):
             points.append(Point(panel, "ours", cell["order"], cell["test_f1"], cell["test_f1_std"], cell["runs"]))
             if paper := published(results.settings[cell["cell"]]):
-                points.append(Point(panel, "Hu et al. 2022", cell["order"], paper["f1"]))
+                points.append(Point(panel, cited(paper), cell["order"], paper["f1"]))
     caption = "Each order trained alone. Bars are one standard deviation over seeds."
     return Chart("The orders, ranked", caption, "dots", "order", "test F1", points)
 
@@ -91,13 +91,15 @@ def entropy_chart(results: Results) -> Chart:
                 Point(title, "", entropy, cell["test_f1"], cell["test_f1_std"], cell["runs"], cell["order"])
                 for entropy, cell in zip(x, cells, strict=True)
             ]
-    caption = "Each order's entropy under the frozen backbone, and its F1 when trained alone. DLO takes the leftmost."
+    caption = "Each order's entropy under the frozen scorer, and its F1 when trained alone. DLO takes the leftmost."
     return Chart("Entropy against F1", caption, "scatter", "mean entropy (nats)", "test F1", points)
 
 
 def _entropies(results: Results, cell: Row) -> dict[str, float]:
-    """They are logged for a dataset and scorer on which some cell of the sweep has its orders scored."""
-    wanted = cell["dataset"], cell["scorer"] or cell["backbone"]
-    return next(
-        (row["mean"] for row in results.sweep.get("entropies", ()) if key(row, ("dataset", "scorer")) == wanted), {}
-    )
+    """By the cell's scorer. A fixed order has none, and takes that of a scored cell on its data and backbone."""
+    shared = ("dataset", "backbone")
+    peers = (other for other in results.settings if key(other, shared) == key(cell, shared))
+    scored = next((other for other in (cell, *peers) if other["order"] in SCORED_STRATEGIES), cell)
+    wanted = cell["dataset"], scored.get("scorer") or cell["backbone"]
+    rows = results.sweep.get("entropies", ())
+    return next((row["mean"] for row in rows if key(row, ("dataset", "scorer")) == wanted), {})

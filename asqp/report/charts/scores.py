@@ -10,12 +10,12 @@ from asqp.report.results import Results
 from asqp.tracking.read import UNREADABLE, Log
 
 #: Of more cells with no top-k than this, a panel shows the baselines alone.
-_LEVELS = 4
+_LEVELS = 6
 _BAND = "Bands are one standard deviation over seeds. A point is missing where its cell did not finish."
 
 
 def top_k_chart(results: Results) -> Chart:
-    caption = f"{_BAND} Dashed lines are cells that train on one fixed target."
+    caption = f"{_BAND} Dashed lines are cells that train on one fixed target: of more than {_LEVELS}, the baselines."
     return Chart("F1 against top-k", caption, "lines", "top_k", "test F1", _against(results, "top_k"))
 
 
@@ -51,7 +51,9 @@ def probes_chart(results: Results) -> Chart:
     runs = grouped(results.finished.select("cell", "key").iter_rows(), lambda run: run[0])
     for cell in cells:
         probes = [
-            item for _, run in runs[cell["cell"]] for item in (results.diagnoses[run] or {}).get("probes", {}).items()
+            item
+            for _, run in runs[cell["cell"]]
+            for item in (results.diagnoses.get(run) or {}).get("probes", {}).items()
         ]
         for probe, found in grouped(probes, lambda item: item[0]).items():
             gaps = [scores["standard_f1"] - scores["adv_f1"] for _, scores in found]

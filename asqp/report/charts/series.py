@@ -41,7 +41,7 @@ def finished_cells(results: Results) -> list[Row]:
 
 def summaries_by_cell(results: Results) -> dict[int, list[dict[str, Any]]]:
     runs = grouped(results.finished.select("cell", "key").iter_rows(), lambda run: run[0])
-    return {cell: [results.summaries[key] for _, key in own] for cell, own in runs.items()}
+    return {cell: [results.summaries.get(run, {}) for _, run in own] for cell, own in runs.items()}
 
 
 def spread(values: Sequence[float]) -> tuple[float, float | None]:

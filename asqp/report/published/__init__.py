@@ -56,6 +56,10 @@ def published(cell: Values) -> Row | None:
     return None
 
 
+def cited(row: Row) -> str:
+    return str(_sources()["papers"][row["paper"]]["short"])
+
+
 def with_published(results: Results) -> tuple[pl.DataFrame, str]:
     """The cells with `paper_f1` and `paper_gap`, and the papers that those are from."""
     rows = [published(results.settings[cell]) for cell in results.cells["cell"]]
@@ -63,7 +67,7 @@ def with_published(results: Results) -> tuple[pl.DataFrame, str]:
         paper_f1=pl.Series([row and row["f1"] for row in rows], dtype=pl.Float64),
         paper_gap=pl.Series([row and row["adv_f1"] and row["f1"] - row["adv_f1"] for row in rows], dtype=pl.Float64),
     )
-    return cells, " and ".join(dict.fromkeys(_sources()["papers"][row["paper"]]["short"] for row in rows if row))
+    return cells, " and ".join(dict.fromkeys(cited(row) for row in rows if row))
 
 
 def published_table(results: Results) -> Table:
@@ -80,7 +84,7 @@ def published_table(results: Results) -> Table:
         {
             "dataset": row["dataset"],
             "system": described(row, _VARIED[1:]) if cell else row["method"],
-            "source": f"{papers[row['paper']]['short']}, Table {row['table']}",
+            "source": f"{cited(row)}, Table {row['table']}",
         }
         | {name: row[name] for name in ("precision", "recall", "f1")}
         | {"ours": (ours := cell.get("test_f1_published")), "difference": None if ours is None else ours - row["f1"]}
