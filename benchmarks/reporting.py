@@ -4,14 +4,16 @@ python benchmarks/reporting.py [RUNS ...]
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
+import psutil
 from simulated import PROBES, grid, write_sweep
 
 from asqp.data.datasets import load_dataset
@@ -45,7 +47,7 @@ def write_table(path: Path) -> Path:
 
 
 def measure(runs: int, folder: Path) -> tuple[float, float]:
-    """Seconds and MB. No run is pruned, and there are cells for all eight figures at any size."""
+    """Seconds as the median of three, and MB. No run is pruned, and all eight figures are drawn at any size."""
     cells = grid(
         {},
         dataset=["rest15", "rest16", "acos-laptop", "acos-rest"],
@@ -58,16 +60,23 @@ def measure(runs: int, folder: Path) -> tuple[float, float]:
     baseline = {"order": "paraphrase", "augment": "none"}
     table = write_table(folder / "table.json")
     write_sweep(folder / "logs", cells, lambda cell: cell.get("top_k", 0) / 40, baseline, table=table)
-    started = time.perf_counter()
+    seconds, memory = zip(*(_timed(folder) for _ in range(3)), strict=True)
+    assert len(cells) * SEEDS == runs and "95% interval" in (folder / "report/f1.md").read_text()
+    assert len(list(folder.glob("report/figures/*.pdf"))) == 8
+    return median(seconds), max(memory)
+
+
+def _timed(folder: Path) -> tuple[float, float]:
+    """Memory is that of the command and its children together, read ten times a second."""
     command = [sys.executable, "-m", "asqp", "report", str(folder / "logs"), "--to", str(folder / "report")]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    assert status == 0 and len(cells) * SEEDS == runs
-    assert (
-        "95% interval" in (folder / "report/f1.md").read_text() and len(list(folder.glob("report/figures/*.pdf"))) == 8
-    )
-    return seconds, usage.ru_maxrss / 1000
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+        time.sleep(0.1)
+    assert process.returncode == 0
+    return time.perf_counter() - started, peak / 1e6
 
 
 def main(*sizes: str) -> None:
