@@ -124,7 +124,7 @@ def test_runs_are_tidy_in_wandb(swept):
     assert not [name for name, value in log.config.items() if isinstance(value, dict | list) and name != "_wandb"]
     assert log.dev_curve() == [(point["step"], point["dev_f1"]) for point in log.read_history() if "dev_f1" in point]
     assert breakdown(logged_predictions(log)).items() <= log.summary.items()
-    assert log.summary["test_f1"] <= log.summary["test_f1_polarity"]
+    assert all(log.summary[f"test_f1_{name}"] > 0 for name in ("aspect", "category", "opinion", "polarity"))
 
 
 def test_the_data_table_counts_what_was_trained_and_attacked(swept, tiny_data):
@@ -160,7 +160,7 @@ def test_log_text_false_keeps_sentences_and_terms_out_of_the_logs(swept, copied,
     shutil.rmtree(copied / "wandb")
     assert asqp("sweep", swept.file, "--workdir", copied, "--set", "log_text=false").stdout == swept.done.stdout
     assert not leaked()
-    errors = "sweeps/tiny/report/errors.csv"
+    errors = "sweeps/tiny/report/errors.md"
     assert (copied / errors).read_text() == (swept.workdir / errors).read_text()
 
 
