@@ -1,16 +1,15 @@
 """Loading a backbone of either kind from the hub or a folder."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 from transformers.utils import logging
 
 from asqp.model.backbone import Backbone, T5Backbone, has_bf16
 from asqp.model.causal import CausalBackbone
+from asqp.model.locate import cached_config
 
 _DECODER_DROPOUTS = ("resid_pdrop", "embd_pdrop", "attn_pdrop", "attention_dropout", "hidden_dropout", "dropout")
 
@@ -39,8 +38,8 @@ def silence() -> None:
 def _read_cached(name: str, dropout: float | None, half: bool) -> tuple[Any, Any] | None:
     """By its name, transformers asks the hub about a cached model even with `local_files_only`."""
     with suppress(Exception):  # not a hub name, or only partly downloaded: loading by name sees to both
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
-            return _read(str(Path(config).parent), dropout, half)
+        if config := cached_config(name):
+            return _read(str(config.parent), dropout, half)
     return None
 
 

@@ -43,7 +43,7 @@ class Located:
         if self.identity == self.source and re.search(r"(^|[-_])(m|um|by)?t5([-_]|$)", name):  # spares the request
             return False
         if isinstance(self._found, HubUnreachable):  # its weights may have left the cache since a sweep ended
-            return (cached := _cached_config(self.source)) is not None and _is_decoder_only(_read_config(cached))
+            return (cached := cached_config(self.source)) is not None and _is_decoder_only(_read_config(cached))
         return isinstance(self._found, dict) and _is_decoder_only(self._found)
 
     def adapter_parameters(self, rank: int) -> int:
@@ -134,7 +134,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: this is not a model's configuration. Save or download the model again.") from None
 
 
-def _cached_config(name: str) -> Path | None:
+def cached_config(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     return Path(found) if isinstance(found := try_to_load_from_cache(name, "config.json"), str) else None
@@ -145,7 +145,7 @@ def _hub_config(name: str) -> Path:
     import huggingface_hub as hub  # a third of a second, which a finished sweep need not spend
 
     try:
-        cached = _cached_config(name)
+        cached = cached_config(name)
         # An earlier check leaves the configuration in the cache without the weights.
         if cached and any(path.suffix in _WEIGHTS for path in cached.parent.iterdir()):
             return cached

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from asqp.durations import duration
 from asqp.report.results import Results
 from asqp.report.table import Table, heading, number
 
@@ -44,19 +45,9 @@ def pruning_table(results: Results) -> Table:
         seconds = total["seconds_saved"]
         notes = [
             f"Pruning saved {saved / (saved + total['updates_done']):.0%} of the updates, and about "
-            f"{_duration(seconds)} of {_duration(seconds + total['seconds_spent'])} of training.",
+            f"{duration(seconds)} of {duration(seconds + total['seconds_spent'])} of training.",
             "Time saved is estimated from each pruned run's own pace, and leaves out the decoding that it was spared.",
         ]
     header = ["outcome", "cells", "runs", "updates done", "updates saved", "seconds spent", "seconds saved"]
     runs = {(r, 2): ids for r, ids in enumerate(frame["runs"])}
     return Table(f"Pruning: {heading(results, results.axes)}", header, rows, 1, notes, frame, runs=runs)
-
-
-def _duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
-    )

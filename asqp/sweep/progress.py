@@ -12,14 +12,8 @@ from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
+from asqp.durations import duration
 from asqp.errors import printable
-
-
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if minutes >= 90:
-        return f"{minutes / 60:.1f} h"
-    return f"{minutes} min" if seconds >= 90 else f"{seconds:.0f} s"
 
 
 @contextmanager

@@ -20,7 +20,7 @@ _ELEMENTS = {"ac": "category", "at": "aspect", "ot": "opinion", "sp": "polarity"
 def _pilots(results: Results) -> dict[str, list[Row]]:
     """The groups of three or more cells that differ in their one fixed order alone, worst first."""
     axes = [name for name in results.axes if name != "order"]
-    cells = sorted((c for c in finished_cells(results) if c["order"] in ORDERS), key=lambda cell: cell["cell"])
+    cells = [cell for cell in finished_cells(results) if cell["order"] in ORDERS]
     groups = grouped(cells, lambda cell: described(cell, axes))
     return {name: sorted(group, key=lambda cell: cell["test_f1"]) for name, group in groups.items() if len(group) > 2}
 

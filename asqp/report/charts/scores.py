@@ -5,7 +5,7 @@ from statistics import fmean
 
 from asqp.report.axes import described, key, matching
 from asqp.report.charts.chart import Chart, Point, grouped
-from asqp.report.charts.series import facets, finished_cells, namer, spread
+from asqp.report.charts.series import facets, finished_cells, keys_by_cell, namer, spread
 from asqp.report.results import Results
 from asqp.tracking.read import UNREADABLE, Log
 
@@ -48,12 +48,10 @@ def _against(results: Results, axis: str) -> list[Point]:
 def probes_chart(results: Results) -> Chart:
     cells = [cell for cell in finished_cells(results) if cell["adv_f1"] is not None]
     name, points = namer(cells, results.axes), []
-    runs = grouped(results.finished.select("cell", "key").iter_rows(), lambda run: run[0])
+    runs = keys_by_cell(results.finished)
     for cell in cells:
         probes = [
-            item
-            for _, run in runs[cell["cell"]]
-            for item in (results.diagnoses.get(run) or {}).get("probes", {}).items()
+            item for run in runs[cell["cell"]] for item in (results.diagnoses.get(run) or {}).get("probes", {}).items()
         ]
         for probe, found in grouped(probes, lambda item: item[0]).items():
             gaps = [scores["standard_f1"] - scores["adv_f1"] for _, scores in found]
@@ -64,10 +62,10 @@ def probes_chart(results: Results) -> Chart:
 
 def dev_chart(results: Results) -> Chart:
     logs, cells = results.logs | results.pruned, results.cells.rows(named=True)
-    runs = grouped(results.runs.select("cell", "key").iter_rows(), lambda run: run[0])
+    runs = keys_by_cell(results.runs)
     name, points, several = namer(cells, results.axes), [], False
     for cell in cells:
-        measured = [found for _, run in runs[cell["cell"]] if run in logs for found in _dev_scores(logs[run])]
+        measured = [found for run in runs[cell["cell"]] if run in logs for found in _dev_scores(logs[run])]
         stops = [list(zip(*found, strict=True)) for _, found in sorted(grouped(measured, lambda m: m[0]).items())]
         several |= len(stops) > 1
         for index, (_, shares, scores, ids) in enumerate(stops, 1):

@@ -39,9 +39,13 @@ def finished_cells(results: Results) -> list[Row]:
     return results.cells.filter(pl.col("finished") > 0).rows(named=True)
 
 
+def keys_by_cell(runs: pl.DataFrame) -> dict[int, list[str]]:
+    return dict(runs.group_by("cell").agg("key").iter_rows())
+
+
 def summaries_by_cell(results: Results) -> dict[int, list[dict[str, Any]]]:
-    runs = grouped(results.finished.select("cell", "key").iter_rows(), lambda run: run[0])
-    return {cell: [results.summaries.get(run, {}) for _, run in own] for cell, own in runs.items()}
+    runs = keys_by_cell(results.finished)
+    return {cell: [results.summaries.get(run, {}) for run in own] for cell, own in runs.items()}
 
 
 def spread(values: Sequence[float]) -> tuple[float, float | None]:
