@@ -1,3 +1,3 @@
 """Sweeps for aspect sentiment quad prediction."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
