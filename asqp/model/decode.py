@@ -13,6 +13,7 @@ import torch
 from asqp.model.backbone import Backbone
 from asqp.model.batching import within_budget
 from asqp.model.codec import Codec
+from asqp.model.memory import in_halves
 from asqp.model.vocabulary import Vocabulary
 
 # Padded sentence tokens per batch, over all beams.
@@ -49,14 +50,18 @@ def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: 
     by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
     budget = _TOKEN_BUDGETS.get(backbone.device.type, _TOKEN_BUDGETS["cpu"])
     outputs: dict[int, list[int]] = {}
-    for batch in within_budget(by_length, lambda index: (beams, len(sources[index])), budget):
+
+    def search(batch: list[int]) -> list[_Search]:
         limits = [(codec.length_limit(sources[index]), backbone.room(sources[index])) for index in batch]
         searches = [_Search(limit if room is None else min(limit, room)) for limit, room in limits]
         vocabulary = Vocabulary(backbone, [codec.vocabulary(sentences[index]) for index in batch])
         with backbone.precision():
             _run(backbone, [sources[index] for index in batch], searches, vocabulary, beams)
-        for index, search in zip(batch, searches, strict=True):
-            outputs[index] = max(search.finished, key=lambda ending: ending[0])[1]
+        return searches
+
+    for batch in within_budget(by_length, lambda index: (beams, len(sources[index])), budget):
+        for index, found in zip(batch, in_halves(search, batch), strict=True):
+            outputs[index] = max(found.finished, key=lambda ending: ending[0])[1]
     return [outputs[index] for index in range(len(sources))]
 
 

@@ -5,6 +5,7 @@ import torch
 from asqp.data.quads import Example
 from asqp.model.backbone import Backbone
 from asqp.model.batching import within_budget
+from asqp.model.memory import in_halves
 from asqp.targets.orders import ORDERS, OrderScores
 from asqp.targets.templates import scoring_target
 
@@ -22,12 +23,15 @@ def score_orders(backbone: Backbone, example: Example) -> OrderScores:
     encoded = backbone.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
     targets = [[*ids, backbone.end] for ids in encoded]
     memory = backbone.encode([source])
-    sums: list[float] = []
-    for group in within_budget(targets, lambda target: (1, len(source) + len(target)), _TOKEN_BUDGET):
+
+    def summed(group: list[list[int]]) -> list[float]:
         copies = torch.zeros(len(group), dtype=torch.long, device=backbone.device)
         states, _, _ = backbone.teacher_forced(memory.rows(copies), group)
         entropies = torch.cat([_entropy(backbone.logits(rows)) for rows in states.split(_ROWS)])
-        sums += [part.sum().item() for part in entropies.split([len(target) for target in group])]
+        return [part.sum().item() for part in entropies.split([len(target) for target in group])]
+
+    groups = within_budget(targets, lambda target: (1, len(source) + len(target)), _TOKEN_BUDGET)
+    sums = [value for group in groups for value in in_halves(summed, group)]
     return OrderScores(sums, [len(target) for target in targets])
 
 

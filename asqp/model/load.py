@@ -19,11 +19,23 @@ def load(name: str, dropout: float | None = None, device: str | None = None, fro
 
     A decoder-only model whose own weights stay `frozen` is held in bf16 on a GPU that has it, at half the memory.
     """
-    place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    place = prepared_device(device)
+    return backbone_of(*read_model(name, dropout, frozen and has_bf16(place)), place)
+
+
+def prepared_device(name: str | None) -> torch.device:
+    place = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     if place.type == "cuda":
         torch.set_float32_matmul_precision("high")  # TF32
-    half = frozen and has_bf16(place)
-    model, tokenizer = _read_cached(name, dropout, half) or _read(name, dropout, half)
+    return place
+
+
+def read_model(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
+    """The model, on the CPU, and its tokenizer."""
+    return _read_cached(name, dropout, half) or _read(name, dropout, half)
+
+
+def backbone_of(model: Any, tokenizer: Any, place: torch.device) -> Backbone:
     if not model.config.is_encoder_decoder:
         return CausalBackbone(model, tokenizer, place)
     return (T5Backbone if model.config.model_type == "t5" else Backbone)(model, tokenizer, place)

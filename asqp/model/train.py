@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from asqp.digests import digest
 from asqp.model.backbone import Backbone
 from asqp.model.batching import Item, epoch_batches, items_per_batch, total_steps, within_budget
 from asqp.model.codec import Codec
+from asqp.model.memory import fits
 from asqp.model.vocabulary import Vocabulary
 from asqp.settings import Settings
 
@@ -31,6 +33,8 @@ class Progress:
     seconds: float = 0.0
     #: The loss of every step.
     losses: list[float] = field(default_factory=list)
+    #: The most items in one forward pass, once memory has run out.
+    micro_batch: int | None = None
 
     def curve(self) -> list[tuple[int, float]]:
         """(step, mean loss since the point before), at a hundred points at most."""
@@ -111,10 +115,13 @@ class Trainer:
             self._weights.values(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
         )
 
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(len(self._items) / items_per_batch(self.settings))
+
     def train(self, until: int | None = None, after_step: Callable[[int], None] = lambda _: None) -> None:
         """Go on to step `until`, or to the end."""
-        size = items_per_batch(self.settings)
-        per_epoch = math.ceil(len(self._items) / size)
+        size, per_epoch = items_per_batch(self.settings), self.steps_per_epoch
         batches: list[list[Item]] = []
         self.backbone.model.train()
         for step in range(self.progress.step, self.steps if until is None else until):
@@ -126,14 +133,7 @@ class Trainer:
 
     def _update(self, batch: list[Item]) -> None:
         started, progress = time.perf_counter(), self.progress
-        self._seed_torch(progress.step)
-        tokens = sum(len(target) for item in batch for target in item.targets)
-        loss = 0.0
-        for part in within_budget(batch, lambda i: (len(i.targets), i.length + len(i.source)), _TOKEN_BUDGET):
-            with self.backbone.precision():
-                share = summed_loss(self.backbone, part) / tokens
-            share.backward()
-            loss += share.item()
+        loss = self._gradients(batch)
         if not math.isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} at step {progress.step + 1}. Try a lower lr.")
         if self.settings.clip:
@@ -145,6 +145,29 @@ class Trainer:
         progress.examples += sum(len(item.targets) for item in batch)
         progress.losses.append(loss)
         progress.seconds += time.perf_counter() - started
+
+    def _gradients(self, batch: list[Item]) -> float:
+        """Gives the loss. While memory runs out, the same batch is tried again in parts half as large."""
+        while True:
+            groups = within_budget(batch, lambda i: (len(i.targets), i.length + len(i.source)), _TOKEN_BUDGET)
+            size = self.progress.micro_batch or len(batch)
+            parts = [group[first : first + size] for group in groups for first in range(0, len(group), size)]
+            largest = max(map(len, parts))
+            if (loss := fits(partial(self._accumulate, parts), can_shrink=largest > 1)) is not None:
+                return loss
+            self.progress.micro_batch = math.ceil(largest / 2)
+
+    def _accumulate(self, parts: list[list[Item]]) -> float:
+        self._optimiser.zero_grad()
+        self._seed_torch(self.progress.step)
+        tokens = sum(len(target) for part in parts for item in part for target in item.targets)
+        loss = 0.0
+        for part in parts:
+            with self.backbone.precision():
+                share = summed_loss(self.backbone, part) / tokens
+            share.backward()
+            loss += share.item()
+        return loss
 
     def _seed_torch(self, purpose: object) -> None:
         """Dropout is seeded anew at each step, so a checkpoint needs no generator state."""
