@@ -1,11 +1,22 @@
 """Sending what the libraries print to a log file."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+
+class _Lossy(io.FileIO):
+    """A log that has no room on the disk loses lines, and stops no work."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
 
 
 @contextmanager
@@ -18,7 +29,8 @@ def diverted(log: Path) -> Iterator[TextIO]:
         for descriptor in saved:
             os.dup2(file.fileno(), descriptor)
     # Logging handlers keep the stream that they first saw, so this one is never closed.
-    stream = open(2, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
+    raw = _Lossy(2, "w", closefd=False)
+    stream = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", line_buffering=True)
     try:
         with (
             open(saved[2], "w", errors="replace", closefd=False) as real,

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import tiny
 from hypothesis import settings
 
 from asqp.data.datasets import load_dataset
@@ -50,35 +51,13 @@ def t5_tokenizer():
 
 
 @pytest.fixture(scope="session")
-def tiny_t5(tmp_path_factory, sample):
-    """A two-layer T5 with random weights, and a tokenizer of the sample's words."""
-    import torch
-    from transformers import T5Config, T5ForConditionalGeneration, T5Tokenizer
-
-    words = {word for example in sample.train[:40] for word in example.text.split()}
-    words |= {word for category in sample.categories for word in category.split()}
-    words |= {"great", "ok", "bad", "it", "is", "because", "NULL"}
-    pieces = ["<pad>", "</s>", "<unk>", "▁", *map(chr, range(33, 127)), *(f"▁{word}" for word in sorted(words))]
-    pieces += [f"<extra_id_{n}>" for n in reversed(range(8))]
-    tokenizer = T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=8)
-    torch.manual_seed(0)
-    config = T5Config(
-        vocab_size=len(tokenizer), d_model=48, d_kv=12, d_ff=96, num_layers=2, num_heads=4, decoder_start_token_id=0
-    )
-    folder = tmp_path_factory.mktemp("tiny-t5")
-    T5ForConditionalGeneration(config).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return folder
+def tiny_t5(tmp_path_factory):
+    return tiny.save_t5(tmp_path_factory.mktemp("tiny-t5"))
 
 
 @pytest.fixture(scope="session")
-def tiny_data(tmp_path_factory, sample):
-    """A dataset whose dev and test sentences are training sentences, so that a tiny model scores on them."""
-    folder = tmp_path_factory.mktemp("tiny-data")
-    short = [example for example in sample.train[:40] if len(example.text.split()) < 12][:12]
-    for split, examples in {"train": short, "dev": short[:8], "test": short[4:]}.items():
-        write_jsonl(folder / f"{split}.jsonl", [example.to_json() for example in examples])
-    return folder
+def tiny_data(tmp_path_factory):
+    return tiny.save_data(tmp_path_factory.mktemp("tiny-data"))
 
 
 @pytest.fixture(scope="session")

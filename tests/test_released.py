@@ -19,11 +19,17 @@ from asqp.sweep.store import Store
 from asqp.sweep.sweep_file import load_sweep
 
 FIRST = Path(__file__).parent / "released" / "0.1.0"
+every_release = pytest.mark.parametrize("release", sorted(FIRST.parent.iterdir()), ids=lambda path: path.name)
 
 
 @pytest.fixture
-def workdir(tmp_path):
-    copy = shutil.copytree(FIRST / "workdir", tmp_path / "runs")
+def release():
+    return FIRST
+
+
+@pytest.fixture
+def workdir(release, tmp_path):
+    copy = shutil.copytree(release / "workdir", tmp_path / "runs")
     (copy / "sweeps/stored/logs").mkdir(parents=True)
     return copy
 
@@ -32,25 +38,28 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def assert_tables_as_released(folder):
+def assert_tables_as_released(release, folder):
     for name in ("results.csv", "f1.csv", "robustness.csv"):
-        for then, now in zip(rows(FIRST / name), rows(folder / name), strict=True):
+        for then, now in zip(rows(release / name), rows(folder / name), strict=True):
             assert then == {column: now[column] for column in then}
 
 
-def test_its_logs_give_the_same_tables_and_a_diagnosis(workdir, tmp_path):
+@every_release
+def test_its_logs_give_the_same_tables_and_a_diagnosis(release, workdir, tmp_path):
     assert asqp("report", workdir / "wandb", "--to", tmp_path / "report").returncode == 0
-    assert_tables_as_released(tmp_path / "report")
+    assert_tables_as_released(release, tmp_path / "report")
     assert {row["probe"] for row in rows(tmp_path / "report/probes.csv")} > {"all", "contrastive"}
     assert all(float(row["span_loss_after"]) > 0 for row in rows(tmp_path / "report/errors.csv"))
 
 
-def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(workdir):
+@every_release
+def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(release, workdir):
     before = {path.name for path in workdir.glob("store/data/*")}
-    done = asqp("sweep", FIRST / "sweep.yaml", "--workdir", workdir)
-    assert done.returncode == 0 and "0 to run" in done.stderr and "--set gate=full" in done.stderr
+    done = asqp("sweep", release / "sweep.yaml", "--workdir", workdir)
+    assert done.returncode == 0 and "0 to run" in done.stderr
+    assert ("--set gate=full" in done.stderr) == (release == FIRST)
     assert {path.name for path in workdir.glob("store/data/*")} == before
-    assert_tables_as_released(workdir / "sweeps/stored/report")
+    assert_tables_as_released(release, workdir / "sweeps/stored/report")
 
 
 def test_a_program_that_plans_without_the_work_directory_trains_nothing_either(workdir):

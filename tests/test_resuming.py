@@ -43,11 +43,11 @@ def launch(plan_of, store, tmp_path, tiny_t5, tiny_data):
 BASELINE = "baseline: {lora: 0}\nprune: {rungs: [0.25, 0.5]}"
 
 
-def test_an_interrupted_run_goes_on_from_its_last_rung(launch, store):
+def test_an_interrupted_run_goes_on_from_its_last_epoch(launch, store):
     with pytest.raises(KeyboardInterrupt):
         launch(BASELINE, stop_at=0.75)
     schedule, updates = launch(BASELINE)
-    assert updates == [0.625, 0.75, 0.875, 1]
+    assert updates == [0.875, 1]
     assert store.checkpoints(schedule.plan.runs[0].training_key) == [END]
 
 

@@ -16,6 +16,7 @@ base: {{dataset: {data}, backbone: {model}, recipe: fast, attack: none}}
 axes: {{steps: [2, 1000000]}}
 seeds: [1]
 resources: {{cpu: 1}}
+retries: 0
 """
 
 

@@ -3,6 +3,8 @@
 import click
 
 import asqp
+from asqp.cli.clean import clean
+from asqp.cli.monitor import dashboard, status
 from asqp.cli.orders import orders
 from asqp.cli.report import report
 from asqp.cli.rewrite import rewrite
@@ -10,7 +12,10 @@ from asqp.cli.score import score
 from asqp.cli.sweep import sweep
 
 
-@click.group(commands=[sweep, report, orders, rewrite, score], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[sweep, status, dashboard, clean, report, orders, rewrite, score],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(asqp.__version__, prog_name="asqp")
 def main() -> None:
     """Sweeps for aspect sentiment quad prediction.

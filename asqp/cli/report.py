@@ -16,6 +16,7 @@ TABLE_NAMES = [
     "published",
     "data",
     "pruning",
+    "search",
     "probes",
     "errors",
     "examples",

@@ -1,11 +1,14 @@
 import json
 import sys
+import time
 from pathlib import Path
 
 import click
 
 from asqp.cli.command import Command, note
 from asqp.cli.report import show_report
+from asqp.durations import seconds_in
+from asqp.errors import InputError, quoted
 
 
 @click.command(cls=Command)
@@ -17,7 +20,10 @@ from asqp.cli.report import show_report
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting or key. May be repeated.")
 @click.option("--seeds", metavar="1,2", help="Seeds in place of the file's.")
 @click.option("--no-prune", is_flag=True, help="Train every cell to the end.")
-@click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
+@click.option("--address", metavar="HOST:PORT", help="Join this Ray cluster, or with `auto` the one on this machine.")
+@click.option("--autoscaling", is_flag=True, help="With --address: wait for nodes that the cluster does not have yet.")
+@click.option("--time-budget", metavar="8h", help="Save all runs and stop after this long.")
+@click.option("--dry-run", is_flag=True, help="Show the plan, its hours and its disk, and change nothing.")
 @click.option("--json", "as_json", is_flag=True, help="With --dry-run: the plan as JSON.")
 def sweep(
     file: Path,
@@ -28,16 +34,23 @@ def sweep(
     no_prune: bool,
     dry_run: bool,
     as_json: bool,
+    address: str | None = None,
+    autoscaling: bool = False,
+    time_budget: str | None = None,
 ) -> None:
     """Run what is missing of a sweep, and print its tables."""
     if as_json and not dry_run:
         raise click.UsageError("--json goes with --dry-run. A sweep's results are in its report's CSV files.")
+    if autoscaling and address is None:
+        raise click.UsageError("--autoscaling goes with --address.")
+    started, budget = time.monotonic(), None if time_budget is None else _seconds(time_budget)
+    from asqp.cluster.joined import cluster_hardware
     from asqp.sweep.hardware import local_hardware
     from asqp.sweep.plan import make_plan
     from asqp.sweep.sweep_file import load_sweep
 
-    hardware = local_hardware()
-    plan = make_plan(load_sweep(file, hardware.gpus, profile, changes, seeds), workdir)
+    hardware = local_hardware() if address is None else cluster_hardware(address, autoscaling)
+    plan = make_plan(load_sweep(file, hardware.gpus or autoscaling, profile, changes, seeds), workdir)
     for message in plan.notes:
         note(message)
     if dry_run:
@@ -47,10 +60,22 @@ def sweep(
         click.echo(json.dumps(described, indent=2) if as_json else preview_text(described))
         return
 
-    from asqp.sweep.launch import run_sweep
+    from asqp.sweep.launch import launch
 
-    tally = run_sweep(plan, workdir, hardware, not no_prune)
-    show_report(workdir.expanduser(), plan.spec.name)
+    left = budget and budget - (time.monotonic() - started)
+    tally, failed_trials = launch(plan, workdir, hardware, not no_prune, address, left)
+    show_report(workdir.expanduser(), plan.spec.name, tables=("f1", "robustness", *["search"] * bool(plan.spec.search)))
+    if tally["pending"]:
+        note(f"Out of time, with {tally['pending']} of {tally.total()} runs left. The same command goes on.")
+    if failed_trials:
+        note(f"{failed_trials} of the search's runs failed, so the winners were chosen without them.")
     if tally["failed"]:
         note(f"{tally['failed']} of {tally.total()} runs failed. The same command tries them again.")
+    if tally["failed"] or failed_trials:
         sys.exit(1)
+
+
+def _seconds(text: str) -> float:
+    if not (seconds := seconds_in(text)):
+        raise InputError(f"--time-budget: {quoted(text)} is not a length of time. Give one such as 90m, 8h or 1d12h.")
+    return seconds

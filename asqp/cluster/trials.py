@@ -1,23 +1,25 @@
-"""Running jobs as Ray Tune trials, and order scoring on Ray actors. Import this only once Ray is set up."""
+"""Running jobs as Ray Tune trials. Import this only once Ray is set up."""
 
 import time
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-import ray
 from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from asqp.chatter import diverted
+from asqp.cluster.chores import do_all
 from asqp.cluster.local import environment
-from asqp.sweep.hardware import Share
-from asqp.sweep.job import Job, Scoring, Workplace
+from asqp.cluster.nodes import avoiding, live_nodes, this_node
+from asqp.sweep.attempt import DIED, Outcome, attempt
+from asqp.sweep.hardware import Node, Share
+from asqp.sweep.job import Job, Scoring, Spent, Workplace
 
-_REPORT_SECONDS = 5
-_DIED = "the worker process died, perhaps for lack of memory. More CPUs per run mean fewer runs at once."
+_REPORT_SECONDS = 2
+_NODE_SECONDS = 5
 
 
 class Source(Protocol):
@@ -35,44 +37,24 @@ class Source(Protocol):
     def ended(self, training_key: str, error: str | None) -> None: ...
 
 
-def _attempt(work: Callable[[], None], log: Path) -> str | None:
-    """Gives the error, if any. An exception would cost the worker its process, and with it torch's import."""
-    with diverted(log):
-        try:
-            work()
-        except Exception as error:
-            traceback.print_exc()
-            return f"{type(error).__name__}: {error}"
-    return None
+class Watch(Protocol):
+    """Hears more than a source does, and may stop all jobs."""
 
+    def placed(self, training_key: str, node: str) -> None: ...
 
-class _Scorer:
-    """An actor and no task: it imports torch once, and its end frees its GPU's memory for the trials."""
+    def noted(self, training_key: str, text: str) -> None: ...
 
-    def score(self, scoring: Scoring, place: Workplace) -> str | None:
-        def work() -> None:
-            from asqp.sweep.worker import run_scoring  # the launcher itself never imports torch
+    def concluded(self, training_key: str, outcome: Outcome) -> None: ...
 
-            run_scoring(scoring, place)
-
-        return _attempt(work, place.logs / "orders.log")
+    def tick(self, nodes: Sequence[Node] | None) -> bool: ...
 
 
 def score_all(scorings: Sequence[Scoring], place: Workplace, share: Share) -> Iterator[tuple[Scoring, str | None]]:
     """Each scoring with its error, if any."""
-    actor: Any = ray.remote(num_cpus=share.cpu, num_gpus=share.gpu)(_Scorer)
-    scorers = [actor.remote() for _ in range(min(share.slots, len(scorings)))]
-    results = [scorer.score.remote(scoring, place) for scoring, scorer in zip(scorings, cycle(scorers))]
-    for scoring, result in zip(scorings, results, strict=True):
-        try:
-            yield scoring, ray.get(result)
-        except ray.exceptions.RayError:
-            yield scoring, _DIED
-    for scorer in scorers:
-        ray.kill(scorer)
+    return do_all(scorings, place, share)
 
 
-def _trial(config: dict[str, str]) -> None:
+def _trial(config: dict[str, Any]) -> None:
     job, place = Job.model_validate_json(config["job"]), Workplace.model_validate_json(config["place"])
     reported = time.monotonic()
 
@@ -82,35 +64,62 @@ def _trial(config: dict[str, str]) -> None:
             tune.report({"share": share})
             reported = time.monotonic()
 
-    def work() -> None:
+    def work() -> Spent:
         from asqp.sweep.worker import run_job
 
-        run_job(job, place, report)
+        return run_job(job, place, report, lambda text: tune.report({"note": text}))
 
-    tune.report({"share": None})
-    tune.report({"outcome": _attempt(work, place.logs / f"{job.training_key}.log") or ""})
+    identity, name = this_node()
+    tune.report({"share": None, "node": name})
+    outcome = attempt(work, place, f"{job.training_key}.log")
+    tune.report({"outcome": outcome.model_dump_json(), "node_id": identity})
+    if "CUDA error" in (outcome.error or ""):  # it would fail every later job of this process too
+        raise RuntimeError(outcome.error)
+
+
+def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
+    selector: Any = {"bundle_label_selector": [avoiding(set(config["avoid"]))]} if config["avoid"] else {}
+    return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}], **selector)
 
 
 class _JobSearcher(Searcher):
     """Suggests whatever job the source has ready. The store holds all state, so Tune has none to save."""
 
-    def __init__(self, source: Source, place: Workplace) -> None:
+    def __init__(self, source: Source, place: Workplace, share: Share, watch: Watch | None) -> None:
         super().__init__()
-        self._source, self._place = source, place.model_dump_json()
+        self._source, self._place, self._share, self._watch = source, place, share, watch
         self._trainings: dict[str, str] = {}
+        self._errors: dict[str, str | None] = {}
+        #: The nodes that do not see the work directory.
+        self._blind: set[str] = set()
 
     def suggest(self, trial_id: str) -> Any:
-        if job := self._source.next_job():
-            self._trainings[trial_id] = job.training_key
-            return {"job": job.model_dump_json(), "place": self._place}
-        return Searcher.FINISHED if self._source.idle else None
+        if (job := self._source.next_job()) is None:
+            return Searcher.FINISHED if self._source.idle else None
+        self._trainings[trial_id] = job.training_key
+        cpu, gpu = job.cpu or self._share.cpu, self._share.gpu if job.gpu is None else job.gpu
+        place = self._place.model_copy(update={"threads": cpu, "gpu": bool(gpu)}) if job.cpu else self._place
+        texts = {"job": job.model_dump_json(), "place": place.model_dump_json()}
+        return texts | {"cpu": cpu, "gpu": gpu, "avoid": sorted(self._blind)}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        key, watch = self._trainings[trial_id], self._watch
+        if watch and "node" in result:
+            watch.placed(key, result["node"])
         if "share" in result:
-            self._source.progressed(self._trainings[trial_id], result["share"])
+            self._source.progressed(key, result["share"])
+        if watch and "note" in result:
+            watch.noted(key, result["note"])
+        if "outcome" in result:
+            outcome = Outcome.model_validate_json(result["outcome"])
+            self._errors[trial_id] = outcome.error
+            self._blind.update([result["node_id"]] * (outcome.kind == "blind"))
+            if watch:
+                watch.concluded(key, outcome)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        self._source.ended(self._trainings.pop(trial_id), (result or {}).get("outcome", _DIED) or None)
+        if key := self._trainings.pop(trial_id, None):
+            self._source.ended(key, self._errors.pop(trial_id, DIED))
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
         pass
@@ -119,10 +128,50 @@ class _JobSearcher(Searcher):
         return {}
 
 
-def run_all(source: Source, place: Workplace, share: Share, scratch: Path) -> None:
-    """Each stretch of a run between two rungs is one trial, so a paused run holds no worker."""
+class _Queue(FIFOScheduler):
+    """Tune's own looks through every trial there ever was, ten times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._trials: deque[Trial] = deque()
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._trials.append(trial)
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        while self._trials and self._trials[0].status != Trial.PENDING:
+            self._trials.popleft()
+        return self._trials[0] if self._trials else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class _Ticker(tune.Stopper):
+    def __init__(self, watch: Watch) -> None:
+        self._watch, self._polled = watch, -float("inf")
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        if due := time.monotonic() - self._polled > _NODE_SECONDS:
+            self._polled = time.monotonic()
+        return self._watch.tick(live_nodes() if due else None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+def run_all(
+    source: Source, place: Workplace, share: Share, scratch: Path, watch: Watch | None = None, waiting: int = 0
+) -> None:
+    """Each stretch of a run between two rungs is one trial, so a paused run holds no worker.
+
+    `share` is for jobs that name no resources. At most `waiting` trials wait for theirs.
+    """
     settings = {
-        "TUNE_MAX_PENDING_TRIALS_PG": str(min(share.slots, 16)),
+        "TUNE_MAX_PENDING_TRIALS_PG": str(waiting or min(share.slots, 16)),
         "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
         "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
         "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -130,12 +179,15 @@ def run_all(source: Source, place: Workplace, share: Share, scratch: Path) -> No
     }
     with environment(settings):
         tune.Tuner(
-            tune.with_resources(_trial, {"cpu": share.cpu, "gpu": share.gpu}),
+            tune.with_resources(_trial, _resources),
             tune_config=tune.TuneConfig(
-                search_alg=_JobSearcher(source, place),
+                search_alg=_JobSearcher(source, place, share, watch),
+                scheduler=_Queue(),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
             ),
-            run_config=tune.RunConfig(name="sweep", storage_path=str(scratch / "tune"), verbose=0),
+            run_config=tune.RunConfig(
+                name="sweep", storage_path=str(scratch / "tune"), verbose=0, stop=_Ticker(watch) if watch else None
+            ),
         ).fit()

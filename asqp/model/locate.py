@@ -51,6 +51,12 @@ class Located:
         config = self._found if isinstance(self._found, dict) else {}
         return rank * _layers(config) * _width(config) * (22 if _is_decoder_only(config) else 44)
 
+    def shape(self) -> tuple[int, int]:
+        """The number of layers that a token passes, and the weights of the embedding table."""
+        config = self._found if isinstance(self._found, dict) else {}
+        layers = _layers(config) * (1 if _is_decoder_only(config) else 2)
+        return layers, config.get("vocab_size", 32_000) * _width(config)
+
     def parameters(self) -> int:
         """About how many weights the model has. Raises `InputError` if it is missing or cannot be used."""
         if isinstance(config := self._found, InputError):

@@ -20,6 +20,7 @@ from asqp.report.page import page
 from asqp.report.published import published_table
 from asqp.report.results import Results, results_of, sweep_names
 from asqp.report.savings import pruning_table
+from asqp.report.search import search_table
 from asqp.report.table import Table
 from asqp.report.tables import ablation_table, f1_table, robustness_table
 from asqp.tracking.read import Log, read_logs
@@ -36,7 +37,7 @@ def all_tables(layout: Layout | None = None) -> Makers:
     return (
         {name: partial(make, layout=layout) for name, make in arranged.items()}
         | {"differences": differences_table, "effects": effects_table, "published": published_table}
-        | {"data": data_table, "pruning": pruning_table}
+        | {"data": data_table, "pruning": pruning_table, "search": search_table}
         | DIAGNOSIS
     )
 

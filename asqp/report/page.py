@@ -17,21 +17,29 @@ from asqp.report.results import STATUSES, Results
 from asqp.report.table import Table, number, shared_notes
 
 
-def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Chart], svgs: Mapping[str, bytes]) -> str:
+def templates(*folders: Path) -> jinja2.Environment:
+    """The report's templates, after those in `folders`. Whatever is filled in stays text."""
     environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*folders, Path(__file__).parent]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    environment.globals["spans"] = spans
+    return environment
+
+
+def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Chart], svgs: Mapping[str, bytes]) -> str:
     found, errors = findings(results), []
     for finding in found:
         run = results.finished.filter(pl.col("cell") == finding.cell["cell"]).row(0, named=True)
         log = results.logs.get(run["key"])
         errors.append((finding, run, mistakes(log) if log and results.has_text else []))
     counts = dict(results.runs["status"].value_counts().iter_rows())
-    return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
+    template = templates().get_template("page.html")
+    return template.render(
         sweep=results.sweep,
         cells=len(results.chosen),
         is_part=results.whole is not None,
@@ -39,7 +47,6 @@ def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Cha
         findings=found,
         caveats=shared_notes(results),
         tables=tables,
-        spans=spans,
         charts=[(chart, b64encode(svgs[name]).decode()) for name, chart in charts.items()],
         errors=errors,
         provenance=_provenance(results),

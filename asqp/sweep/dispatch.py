@@ -1,21 +1,24 @@
 """Between the schedule and whoever runs the jobs: handing them out, and taking in what comes back."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from asqp.errors import InputError
+from asqp.sweep.attempt import Outcome
+from asqp.sweep.board import Board, Underway
+from asqp.sweep.brake import Brake
+from asqp.sweep.gauge import Gauge
+from asqp.sweep.hardware import Node
 from asqp.sweep.job import Job
 from asqp.sweep.logbook import Logbook
+from asqp.sweep.placement import Admission
 from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
-from asqp.sweep.progress import Display, Pace
+from asqp.sweep.progress import Display
 from asqp.sweep.retention import Retention
 from asqp.sweep.schedule import Schedule, Segment
-from asqp.sweep.store import END, Store
-
-# Decoding one beam of a sentence costs about as much as training on this many pairs.
-_DECODING_COST = 0.3
+from asqp.sweep.store import Store
 
 
 class Dispatcher:
@@ -27,16 +30,23 @@ class Dispatcher:
         logbook: Logbook,
         display: Display,
         logs: Path,
+        gauge: Gauge | None = None,
+        brake: Brake | None = None,
     ) -> None:
+        """With a `gauge` that has a forecast, long runs go first and each job has its cell's resources."""
         self._schedule, self._preparation, self._store = schedule, preparation, store
         self._logbook, self._display, self._logs = logbook, display, logs
+        self._gauge = gauge or Gauge(display, Board(logs.parent, schedule), None, lambda: logbook.link)
+        self._brake, self._forecast, self._board = brake or Brake(), self._gauge.forecast, self._gauge.board
+        self._admission = self._forecast and Admission(self._forecast.placement.hardware)
+        if forecast := self._forecast:
+            schedule.arrange(forecast.length, lambda run: forecast.placement.share(run.cell.settings))
         self._retention = Retention(schedule, store)
         self._segments: dict[str, Segment] = {}
-        #: The share of training reached by each job that has started.
-        self._running: dict[str, float] = {}
-        self._pace = Pace()
-        self._work_done = 0.0
-        self._shown = 0.0
+        self._outcomes: dict[str, Outcome] = {}
+        #: For a training that has failed: how often in a row, and how far it had got.
+        self._failures: dict[str, tuple[int, object]] = {}
+        self._said: set[object] = set()
         self._settle(schedule.plan.runs)
 
     @property
@@ -44,67 +54,118 @@ class Dispatcher:
         return not self._segments
 
     def next_job(self) -> Job | None:
-        if (segment := self._schedule.take()) is None:
-            return None
-        self._segments[segment.training_key] = segment
-        return self._preparation.job(segment)
+        placement = self._forecast and self._forecast.placement
+        lanes = self._admission.open(placement.shares) if placement and self._admission else None
+        while not self._brake.is_on and (segment := self._schedule.take(lanes)):
+            key = segment.training_key
+            self._segments[key] = segment
+            try:
+                job = self._preparation.job(segment)
+            except InputError as error:  # a trial's own rewrites are made only now
+                self.ended(key, str(error))
+                continue
+            if not (placement and self._admission):
+                return job
+            self._admission.handed_out(key, share := placement.share(job.settings))
+            return job.model_copy(update={"cpu": share.cpu, "gpu": share.gpu})
+        return None
+
+    def placed(self, training_key: str, node: str) -> None:
+        self._board.underway[training_key] = Underway(0, node)
+        if self._admission:
+            self._admission.started(training_key)
 
     def progressed(self, training_key: str, share: float | None) -> None:
-        self._running[training_key] = share or self._reached(self._segments[training_key].runs[0])
-        if share is None or time.monotonic() - self._shown > 1:
-            self._show()
+        """`share` is `None` when the job starts."""
+        rungs = self._schedule.records[self._segments[training_key].runs[0].key].scores
+        self._board.underway.setdefault(training_key, Underway(0)).share = share or max(rungs, default=0)
+        if share is None:
+            self._gauge.changed(self._schedule)
+
+    def noted(self, training_key: str, text: str) -> None:
+        self._display.note(f"{self._name(self._segments[training_key].runs[0])}: {text}")
+
+    def concluded(self, training_key: str, outcome: Outcome) -> None:
+        """Comes before `ended`, unless the worker dies."""
+        self._outcomes[training_key] = outcome
 
     def ended(self, training_key: str, error: str | None) -> None:
         segment = self._segments.pop(training_key)
-        self._running.pop(training_key, None)
-        records = {}
-        for run in segment.runs:
-            records[run.key] = record = self._store.record(run.key)
-            if record.final is None and segment.stop not in record.scores:
-                records[run.key] = replace(record, error=error or "the job ended without a result")
-                self._display.note(
-                    f"Failed: {self._schedule.plan.labels[run.cell]} seed={run.seed}: {records[run.key].error}\n"
-                    f"  See {self._logs / f'{training_key}.log'}"
-                )
-            else:
-                self._work_done += self._work(run, self._reached(run), segment.stop)
+        outcome = self._outcomes.pop(training_key, Outcome(kind="failed"))
+        self._board.underway.pop(training_key, None)
+        if self._admission and self._forecast:
+            self._admission.ended(training_key)
+            self._forecast.learn(segment, outcome.spent)
+        self._advise(segment, outcome)
+        self._store.refresh(*(run.key for run in segment.runs))
+        records = self._store.records(run.key for run in segment.runs)
+        lacking = [
+            run for run in segment.runs if (r := records[run.key]).final is None and segment.stop not in r.scores
+        ]
+        error = error or "the job ended without a result"
+        if lacking and self._is_final(segment, outcome, error):
+            for run in lacking:
+                records[run.key] = replace(records[run.key], error=error)
+                self._display.note(f"Failed: {self._name(run)}: {error}\n  See {self._logs / f'{training_key}.log'}")
+                if outcome.kind == "diverged":
+                    self._schedule.give_up(run, error)
+                    self._store.drop_step_checkpoints(training_key)
         self._settle(self._schedule.complete(segment, records))
-        self._show()
+        self._gauge.changed(self._schedule)
+
+    def tick(self, nodes: Sequence[Node] | None) -> bool:
+        """Called often, and now and then with the nodes that are up. Returns whether to stop all jobs at once."""
+        if nodes is not None:
+            self._board.nodes = [{"name": n.name, "cpus": n.hardware.cpus, "gpus": n.hardware.gpus} for n in nodes]
+            if self._admission:
+                self._admission.machines = [node.hardware for node in nodes]
+                if homeless := self._admission.homeless():
+                    self._once(homeless, f"No node has room for a run ({homeless}). Waiting for one to join.")
+                else:
+                    self._said -= set(self._forecast.placement.shares if self._forecast else ())
+        self._gauge.tick(self._schedule)
+        brake = self._brake
+        return brake.interrupted or brake.halt is not None or (brake.is_late and not self._board.underway)
+
+    def _is_final(self, segment: Segment, outcome: Outcome, error: str) -> bool:
+        """Failures count only while the training gets no further: a node may be taken away any number of times."""
+        key, retries = segment.training_key, self._schedule.plan.spec.retries
+        if outcome.kind == "blind":
+            self._once(error, f"Left out: {error}. Mount the work directory there.")
+        if outcome.kind in ("late", "blind") or self._brake.is_on:
+            return False
+        if outcome.kind == "diverged":
+            return True
+        store = self._store
+        reached = store.step_checkpoints(key), store.checkpoints(key), [store.entries(run.key) for run in segment.runs]
+        count, before = self._failures.get(key, (0, reached))
+        self._failures[key] = (count := count + 1 if reached == before else 1), reached
+        if count <= retries:
+            self._display.note(f"Trying again ({count} of {retries}): {self._name(segment.runs[0])}: {error}")
+        elif outcome.kind == "full":
+            self._brake.halt = (
+                f"{store.workdir}: the disk is full, so the sweep has stopped. What had finished is kept. "
+                "Make room, for example with `asqp clean`, and the same command goes on."
+            )
+        return count > retries and outcome.kind != "full"
+
+    def _advise(self, segment: Segment, outcome: Outcome) -> None:
+        spent = outcome.spent
+        if spent.save_seconds > max(30, spent.train_seconds / 2) and not self._schedule.plan.spec.checkpoint_minutes:
+            self._once(
+                "checkpoints",
+                f"{self._name(segment.runs[0])} trained for {spent.train_seconds:.0f} s and saved checkpoints for "
+                f"{spent.save_seconds:.0f} s. `--set checkpoint_minutes=5` saves less often than every epoch.",
+            )
+
+    def _once(self, topic: object, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            self._display.note(message)
+
+    def _name(self, run: Run) -> str:
+        return f"{self._schedule.plan.labels[run.cell]} seed={run.seed}"
 
     def _settle(self, runs: Sequence[Run]) -> None:
         self._logbook.log_runs(runs)
         self._retention.review(runs)
-
-    def _show(self) -> None:
-        schedule, self._shown = self._schedule, time.monotonic()
-        cell = schedule.best(schedule.plan.runs_of)
-        best = f"{schedule.final_score(cell):.1f} ({schedule.plan.labels[cell]})" if cell else None
-        running = sum(len(self._segments[key].runs) for key in self._running)
-        self._display.show_runs(schedule.tally(), running, best, self._seconds_left())
-
-    def _seconds_left(self) -> float | None:
-        """At the pace so far. A cell that still faces a rung is expected to pass it as often as `keep` says."""
-        schedule, under_way, left = self._schedule, 0.0, 0.0
-        for run in schedule.pending():
-            start, reach = self._reached(run), schedule.verdicts[run.cell].reach
-            under_way += self._training_work(run) * max(0.0, self._running.get(run.training_key, 0) - start)
-            left += self._work(run, start, reach) + schedule.prune.keep * self._work(run, reach, END)
-        return self._pace.seconds_left(time.monotonic(), self._work_done + under_way, left - under_way)
-
-    def _reached(self, run: Run) -> float:
-        return max(self._schedule.records[run.key].scores, default=0.0)
-
-    def _training_work(self, run: Run) -> float:
-        """Input-target pairs in all."""
-        settings = run.cell.settings
-        if settings.steps:
-            return settings.steps * settings.batch_size
-        return self._preparation.training(run).sentences * settings.views * settings.epochs
-
-    def _work(self, run: Run, start: float, stop: float) -> float:
-        if stop <= start:
-            return 0.0
-        splits = self._preparation.evaluation(run)
-        sentences = splits["dev"].sentences * sum(start < rung <= stop for rung in self._schedule.prune.rungs)
-        sentences += sum(split.sentences for split in splits.values()) if stop == END else 0
-        return (stop - start) * self._training_work(run) + _DECODING_COST * run.cell.settings.beams * sentences

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
@@ -23,6 +23,9 @@ class Cell:
     protected: bool = False
     #: The same cell with `augment: none`, if the sweep has it.
     twin: "Cell | None" = None
+    #: The values of the axes, or of the entry of `include`, that gave the cell.
+    values: dict[str, Any] = field(default_factory=dict)
+    included: bool = False
 
 
 def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[Cell]:
@@ -47,7 +50,8 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
                 raise InputError(f"{place}: with order {settings.order} and top_k {settings.top_k}, {conflict}")
             baseline = spec.baseline is not None and matches(spec.baseline, effective)
             protected = baseline or any(matches(selector, effective) for selector in spec.prune.never)
-            cell = cells.setdefault(_identity(settings), Cell(Settings(**effective), baseline, protected))
+            cell = Cell(Settings(**effective), baseline, protected, None, values, included)
+            cell = cells.setdefault(_identity(settings), cell)
             if settings.augment != "none":  # from the combination, since an override may follow `augment`
                 twins[cell] = _identity(_settings(spec, values | {"augment": "none"}, included, defaults))
     if not cells:
@@ -58,18 +62,25 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
     return list(cells.values())
 
 
+def varied(spec: Spec, cell: Cell, changes: dict[str, Any], defaults: Defaults) -> Settings:
+    """The cell's settings, had the file given it these values too. No override undoes them."""
+    return Settings(**_settings(spec, cell.values | changes, cell.included, defaults, changes).effective())
+
+
 def _combinations(choices: Choices) -> Iterator[dict[str, Any]]:
     for values in product(*choices.values()):
         yield dict(zip(choices, values, strict=True))
 
 
-def _settings(spec: Spec, values: dict[str, Any], included: bool, defaults: Defaults) -> Settings:
+def _settings(
+    spec: Spec, values: dict[str, Any], included: bool, defaults: Defaults, fixed: dict[str, Any] | None = None
+) -> Settings:
     """Overrides apply in order. What an included cell states itself is not overridden."""
     merged = spec.base | values
     settings = Settings(**defaults(merged) | merged)
     for override in spec.overrides:
         if matches(override.when, settings.effective()):
-            merged |= override.set | (values if included else {})
+            merged |= override.set | (values if included else fixed or {})
             settings = Settings(**defaults(merged) | merged)
     return settings
 

@@ -14,6 +14,12 @@ class Workplace(BaseModel, frozen=True):
     logs: Path
     threads: int
     gpu: bool
+    #: When to save and stop, in seconds since 1970.
+    deadline: float | None = None
+    #: A file that shows a node that it sees the launcher's work directory.
+    marker: Path | None = None
+    #: Whether a node whose GPUs exist for Ray alone trains on its CPU.
+    logical_gpus: bool = False
 
 
 class Scoring(BaseModel, frozen=True):
@@ -22,6 +28,19 @@ class Scoring(BaseModel, frozen=True):
     key: str
     scorer: str
     rows: list[dict[str, Any]]
+
+
+class Writing(BaseModel, frozen=True):
+    """Rewrite some sentences with a teacher that comes with the package."""
+
+    key: str
+    rows: list[dict[str, Any]]
+    mode: str
+    teacher: str
+    tau: int
+    gate: str
+    #: The source and the identity of the model that judges fluency.
+    fluency: tuple[str, str] | None
 
 
 class Evaluation(BaseModel, frozen=True):
@@ -46,3 +65,23 @@ class Job(BaseModel, frozen=True):
     #: Whether pruning decides on the scores at the rungs.
     ranked: bool
     stop: float
+    #: The model for order scores that the store lacks.
+    scorer: str | None = None
+    #: The least time between two checkpoints at an epoch's end.
+    checkpoint_minutes: float = 0
+    #: What the job takes, if not what the sweep's other jobs do.
+    cpu: int | None = None
+    gpu: float | None = None
+
+
+class Spent(BaseModel):
+    """What a job did, and in how many seconds."""
+
+    #: The share of the training's updates.
+    trained: float = 0
+    train_seconds: float = 0
+    #: The key of a run and the share of training, for each evaluation.
+    evaluated: list[tuple[str, float]] = []
+    decode_seconds: float = 0
+    saved_bytes: int = 0
+    save_seconds: float = 0

@@ -1,78 +1,162 @@
 """Running a plan from start to end."""
 
 from collections import Counter
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
 from asqp.chatter import diverted
-from asqp.cluster.local import local_ray
+from asqp.errors import InputError
 from asqp.rewrite.shortfall import shortfalls
+from asqp.sweep.attempt import NO_SPACE
+from asqp.sweep.board import Board
+from asqp.sweep.brake import Brake
+from asqp.sweep.costs import Costs
+from asqp.sweep.crew import Crew
 from asqp.sweep.dispatch import Dispatcher
-from asqp.sweep.hardware import Hardware, Share
-from asqp.sweep.job import Scoring, Workplace
+from asqp.sweep.forecast import Forecast
+from asqp.sweep.gauge import Gauge
+from asqp.sweep.hardware import Hardware
 from asqp.sweep.logbook import Logbook
 from asqp.sweep.plan import Plan, fitted
-from asqp.sweep.preflight import preflight
+from asqp.sweep.preflight import checked_placement
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.progress import Display, rewriting_bar
+from asqp.sweep.rewrites import Rewrites
 from asqp.sweep.schedule import Schedule
+from asqp.sweep.stages import Stages
 from asqp.sweep.store import Store
+from asqp.sweep.throughput import Throughput
+
+
+class Ending(NamedTuple):
+    #: The number of runs by status.
+    tally: Counter[str]
+    #: See `SearchSchedule.failures`.
+    failed_trials: int
 
 
 def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True) -> Counter[str]:
     """Trains what is missing and brings the W&B logs up to date. Returns the number of runs by status."""
-    store, plan = Store(workdir), fitted(plan, workdir)
-    logs = store.sweep_folder(plan.spec.name) / "logs"
-    with store.locked():
-        schedule = Schedule(plan, store.records(run.key for run in plan.runs), prune)
-        pending = schedule.pending()
-        share = preflight(schedule, store, hardware) if pending else None
-        with rewriting_bar() as progress:
-            preparation = Preparation(plan, store, progress)
-        rejections = logs.with_name("rejections.jsonl")
-        rejected = preparation.rewrites.write_rejections(rejections)
-        with (
-            diverted(logs / "launcher.log") as terminal,
-            Display(terminal) as display,
-            closing(Logbook(schedule, preparation, store, hardware, display.note)) as logbook,
-        ):
-            display.note(
-                f"{plan.spec.name}: {len(plan.runs_of)} cells, {len(plan.runs)} runs, {len(pending)} to run"
-                + (f", {share.slots} at a time ({share}). Logs: {logs}" if share else ".")
-            )
-            for shortfall in shortfalls(preparation.rewrite_statistics):
-                display.note(shortfall)
-            if rejected:
-                display.note(f"Rewrites rejected by the gate: {rejected}. See {rejections}")
-            dispatcher = Dispatcher(schedule, preparation, store, logbook, display, logs)
-            try:
-                if share:
-                    logbook.log_sweep()
-                    place = Workplace(workdir=store.workdir, logs=logs, threads=share.cpu, gpu=bool(share.gpu))
-                    _train(preparation.scorings(pending, share.slots), dispatcher, place, share, hardware, display)
-            finally:
-                logbook.log_sweep()
-        return schedule.tally()
+    return launch(plan, workdir, hardware, prune).tally
 
 
-def _train(
-    scorings: list[Scoring],
-    dispatcher: Dispatcher,
-    place: Workplace,
-    share: Share,
+def launch(
+    plan: Plan,
+    workdir: Path,
     hardware: Hardware,
-    display: Display,
-) -> None:
-    display.show("starting Ray", "ray")
-    with local_ray(hardware, place.logs) as scratch:
-        from asqp.cluster.trials import run_all, score_all  # Ray reads its settings when it is imported
+    prune: bool = True,
+    address: str | None = None,
+    seconds: float | None = None,
+) -> Ending:
+    """`address` is that of a Ray cluster, whose `hardware` it is. After `seconds`, runs are saved and left pending."""
+    store, plan, brake = Store(workdir), fitted(plan, workdir), Brake(seconds)
+    try:
+        with brake.listening(), store.locked():
+            return _Launch(Stages(plan, store, prune), store, hardware, address, brake).run()
+    except OSError as error:
+        if error.errno not in NO_SPACE:
+            raise
+        raise InputError(
+            f"{store.workdir}: the disk is full ({error.strerror}). What had finished is kept. "
+            "Make room, for example with `asqp clean`, and the same command goes on."
+        ) from None
 
-        done, total = 0, sum(len(scoring.rows) for scoring in scorings)
-        if total:
-            display.show(f"scoring orders: 0/{total} sentences", 0)
-        for scoring, error in score_all(scorings, place, share):
-            if error:  # the runs that need these scores will fail; the others go on
-                display.note(f"Scoring orders with {scoring.scorer} failed: {error}\n  See {place.logs / 'orders.log'}")
-            done += len(scoring.rows)
-            display.show(f"scoring orders: {done}/{total} sentences", 4 * done // total)
-        run_all(dispatcher, place, share, scratch)
+
+class _Launch:
+    def __init__(self, stages: Stages, store: Store, hardware: Hardware, address: str | None, brake: Brake) -> None:
+        self._stages, self._store, self._hardware, self._address, self._brake = stages, store, hardware, address, brake
+        plan = stages.cells.plan
+        self._logs = store.sweep_folder(plan.spec.name) / "logs"
+        self._forecast = None
+        if any(schedule.pending() for schedule in stages.all):
+            placement = checked_placement(stages.all, store, hardware)
+            self._forecast = Forecast(Costs(plan.inputs), placement, Throughput(store))
+        self._board = Board(self._logs.parent, stages.cells, stages.search)
+        self._board.deadline = brake.deadline
+
+    def run(self) -> Ending:
+        board = self._board
+        with board.beating():
+            try:
+                self._run()
+            except KeyboardInterrupt:
+                board.end("interrupted")
+                raise
+            except Exception as error:
+                board.end("halted", str(error))
+                raise
+            tally = self._stages.cells.tally()
+            board.end("stopped" if tally["pending"] else "finished")
+        search = self._stages.search
+        return Ending(tally, search.failures() if search else 0)
+
+    def _run(self) -> None:
+        stages, board = self._stages, self._board
+        with (
+            diverted(self._logs / "launcher.log") as terminal,
+            Display(terminal, board.note) as display,
+            ExitStack() as last,
+            closing(Crew(self._store, self._logs, self._hardware, self._address, self._brake, display, board)) as crew,
+        ):
+            if self._address and self._forecast:
+                crew.join(stages.all)
+                crew.rewrite(Rewrites(stages.cells.plan, self._store.workdir).unwritten())
+            with display.paused(), rewriting_bar(terminal) as progress:
+                preparation = Preparation(stages.cells.plan, self._store, progress)
+            logbook = Logbook(stages.cells, preparation, self._store, self._hardware, display.note, stages.search)
+            last.enter_context(closing(logbook))
+            last.callback(logbook.log_sweep)
+            gauge = Gauge(display, board, self._forecast, lambda: logbook.link)
+            self._introduce(preparation, display.note)
+
+            if (search := stages.search) and search.pending():
+                self._work(search, preparation, crew, logbook, gauge)
+                if search.pending():
+                    return
+                stages.end_search()
+                board.schedule, preparation = stages.cells, Preparation(stages.cells.plan, self._store)
+                logbook.follow(stages.cells, preparation)
+                self._report_rewrites(preparation, lambda _: None)
+            if search:
+                logbook.log_runs(search.plan.runs)
+                for study in (study for study in search.studies if search.winner(study) is None):
+                    display.note(f"No trial of {study.label} finished, so it runs with the file's own values.")
+            self._work(stages.cells, preparation, crew, logbook, gauge)
+
+    def _work(self, schedule: Schedule, preparation: Preparation, crew: Crew, logbook: Logbook, gauge: Gauge) -> None:
+        dispatcher = Dispatcher(
+            schedule, preparation, self._store, logbook, gauge.display, self._logs, gauge, self._brake
+        )
+        if not (self._forecast and (pending := schedule.pending())) or self._brake.is_late:
+            return
+        logbook.log_sweep()
+        crew.score(pending, preparation, self._forecast.placement)
+        try:
+            crew.train(dispatcher, self._forecast.placement)
+        finally:
+            self._forecast.throughput.save()
+        self._board.underway.clear()
+        gauge.read(schedule)
+        if self._brake.halt:
+            raise InputError(self._brake.halt)
+
+    def _introduce(self, preparation: Preparation, note: Callable[[str], None]) -> None:
+        schedule, search = self._stages.cells, self._stages.search
+        plan = schedule.plan
+        text = f"{plan.spec.name}: {len(plan.runs_of)} cells, {len(plan.runs)} runs, {len(schedule.pending())} to run"
+        if search and search.pending():
+            trials = sum(len(study.trials) + search.unproposed(study) for study in search.studies)
+            text += f" after a search of {trials} trials"
+        if self._forecast:
+            sizes = " or ".join(f"{share.slots} at a time ({share})" for share in self._forecast.placement.shares)
+            text += f", {sizes}. Logs: {self._logs}"
+        note(text if self._forecast else f"{text}.")
+        self._report_rewrites(preparation, note)
+
+    def _report_rewrites(self, preparation: Preparation, note: Callable[[str], None]) -> None:
+        for shortfall in shortfalls(preparation.rewrite_statistics):
+            note(shortfall)
+        if rejected := preparation.rewrites.write_rejections(path := self._logs.with_name("rejections.jsonl")):
+            note(f"Rewrites rejected by the gate: {rejected}. See {path}")

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from asqp.digests import digest
@@ -17,9 +18,11 @@ from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.provenance import provenance
 from asqp.sweep.schedule import Schedule
+from asqp.sweep.search.describe import described_studies
+from asqp.sweep.search.schedule import SearchSchedule
 from asqp.sweep.store import END, Store
 from asqp.tracking.read import read_logs
-from asqp.tracking.write import Writer
+from asqp.tracking.write import WRITE_ERRORS, Writer
 
 _LONGEST_ENTRY = 100_000
 
@@ -32,11 +35,14 @@ class Logbook:
         store: Store,
         hardware: Hardware,
         note: Callable[[str], None],
+        search: SearchSchedule | None = None,
     ) -> None:
-        self._schedule, self._plan, self._preparation = schedule, schedule.plan, preparation
-        self._store, self._hardware = store, hardware
+        self.follow(schedule, preparation)
+        self._store, self._hardware, self._search, self._note = store, hardware, search, note
         self._writer = Writer(store.workdir, self._plan.spec.wandb, note)
         self._thread = ThreadPoolExecutor(1)  # Tune goes on while a log is written
+        #: What could not be written, and why.
+        self._unwritten: list[tuple[Callable[[], None], str]] = []
         self._writes: list[Future[None]] = []
 
         logs, _ = read_logs(store.workdir / "wandb")
@@ -44,20 +50,30 @@ class Logbook:
         self._logged = {
             (log.config["key"], log.summary["status"], log.summary.get("share"))
             for log in logs
-            if log.kind == "run" and log.summary["status"] != "failed"
+            if log.kind in ("run", "trial") and log.summary["status"] != "failed"
         }
         own = [log for log in logs if log.kind == "sweep" and log.config["sweep"] == self._plan.spec.name]
         self._last_state = own[-1].config["state"] if own else None
 
+    @property
+    def link(self) -> str | None:
+        """The project's page, once a log has gone online."""
+        return self._writer.link
+
+    def follow(self, schedule: Schedule, preparation: Preparation) -> None:
+        """A search ends with a new plan for the sweep."""
+        self._schedule, self._plan, self._preparation = schedule, schedule.plan, preparation
+
     def log_runs(self, runs: Iterable[Run]) -> None:
         """Logs those that have ended and have no log yet."""
         for run in runs:
-            status = self._schedule.status(run)
-            share = {"finished": END, "pruned": self._schedule.verdicts[run.cell].reach}.get(status)
+            schedule = self._search if run.dev_only and self._search else self._schedule
+            status = schedule.status(run)
+            share = {"finished": END, "pruned": schedule.verdicts[run.cell].reach}.get(status)
             if status != "pending" and (run.key, status, share) not in self._logged:
                 self._logged.add((run.key, status, share))
-                error = self._schedule.records[run.key].error
-                self._writes.append(self._thread.submit(self._write_run, run, status, share, error))
+                error, label = schedule.records[run.key].error, schedule.plan.labels[run.cell]
+                self._submit(partial(self._write_run, run, label, status, share, error))
 
     def log_sweep(self) -> None:
         """Logs the plan and how it stands, unless the last such log says the same."""
@@ -66,16 +82,36 @@ class Logbook:
             self._last_state = state
             config = {"sweep": self._plan.spec.name, "profile": self._plan.file.profile, "state": state}
             content["provenance"] = provenance(self._hardware)
-            self._writes.append(self._thread.submit(self._writer.write_sweep, config, self._schedule.tally(), content))
+            self._submit(partial(self._writer.write_sweep, config, self._schedule.tally(), content))
 
     def close(self) -> None:
-        """Waits for the logs, and raises what went wrong in writing them."""
-        self._thread.shutdown()
+        """Waits for the logs. One that could not be written is tried once more, then left to the next launch."""
+        try:
+            self._thread.shutdown()
+        finally:
+            self._thread.shutdown(wait=False, cancel_futures=True)
+        again, self._unwritten = self._unwritten, []
+        for write, _ in again:
+            self._write(write)
         self._writer.close()
-        for write in self._writes:
-            write.result()
+        if self._unwritten:
+            self._note(
+                f"W&B logs that could not be written: {len(self._unwritten)} ({self._unwritten[-1][1]}). "
+                "Their results are stored, and the next launch writes them."
+            )
+        for future in self._writes:
+            future.result()
 
-    def _write_run(self, run: Run, status: str, share: float | None, error: str | None) -> None:
+    def _submit(self, write: Callable[[], None]) -> None:
+        self._writes.append(self._thread.submit(self._write, write))
+
+    def _write(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except WRITE_ERRORS as error:
+            self._unwritten.append((write, getattr(error, "strerror", None) or type(error).__name__))
+
+    def _write_run(self, run: Run, label: str, status: str, share: float | None, error: str | None) -> None:
         measured = [found for at, found in self._store.measurements(run.key).items() if at <= (share or END)]
         last = measured[-1] if measured else {}
         history = {step: {"step": step, "loss": loss} for step, loss in last.get("loss", ())}
@@ -86,7 +122,7 @@ class Logbook:
             summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss")}
             summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
             summary["dev_curve"] = json.dumps([(found["step"], found["scores"]["dev_f1"]) for found in measured])
-        spec, label = self._plan.spec, self._plan.labels[run.cell]
+        spec = self._plan.spec
         predictions = self._store.predictions(run.key) if share == END else []
         summary |= breakdown(predictions, examples=spec.log_text)
         if len(summary.get("sentence_counts", "")) > _LONGEST_ENTRY:  # the table of predictions has them too
@@ -100,6 +136,7 @@ class Logbook:
             history=[history[step] for step in sorted(history)],
             summary={name: value for name, value in summary.items() if value is not None},
             predictions=[self._table_row(row) for row in predictions],
+            kind="trial" if run.dev_only else "run",
         )
 
     def _table_row(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -129,7 +166,8 @@ class Logbook:
             }
             for cell, runs in plan.runs_of.items()
         ]
-        return {
+        searches = {"searches": described_studies(self._search)} if self._search else {}
+        return searches | {
             "name": plan.spec.name,
             "profile": plan.file.profile,
             "axes": list(plan.spec.axes),

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
 from asqp.settings import Settings, label, varying
 from asqp.sweep.defaults import cell_defaults
-from asqp.sweep.grid import Cell, expand
+from asqp.sweep.grid import Cell, Defaults, expand, varied
 from asqp.sweep.inputs import Inputs
 from asqp.sweep.keys import keys_for
 from asqp.sweep.spec import Spec
@@ -22,6 +23,8 @@ class Run:
     seed: int
     training_key: str
     key: str
+    #: A search's trial, which is never scored on test.
+    dev_only: bool = False
 
 
 @dataclass
@@ -33,6 +36,16 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     #: The missing benchmarks, with the dataset that is used for each.
     stand_ins: dict[str, str] = field(default_factory=dict)
+    #: What the cells were expanded with.
+    defaults: Defaults = lambda _: {}
+
+    def varied(self, cell: Cell, changes: dict[str, Any]) -> Settings:
+        """The settings that a cell has with some of them changed."""
+        return _stood_in(varied(self.spec, cell, changes, self.defaults), self)
+
+    def runs_for(self, cell: Cell, seeds: tuple[int, ...]) -> list[Run]:
+        keys = keys_for(cell.settings, seeds, self.inputs)
+        return [Run(cell, seed, *pair) for seed, pair in zip(seeds, keys, strict=True)]
 
     @property
     def spec(self) -> Spec:
@@ -83,17 +96,18 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
         plan.notes.append(f"Profile {file.profile}: {file.reason}.")
 
     def cells_with(*on_sample: str) -> list[Cell]:
-        return expand(file.spec, str(file.path), lambda own: cell_defaults(own, inputs, on_sample, as_first_release))
+        plan.defaults = lambda own: cell_defaults(own, inputs, on_sample, as_first_release)
+        return expand(file.spec, str(file.path), plan.defaults)
 
     _find_stand_ins(cells := cells_with("sample"), plan)
     if plan.stand_ins and file.spec.fallback_dataset == "sample":
         cells = cells_with("sample", *plan.stand_ins)
-    cells = _with_stand_ins(cells, plan)
+    for cell in cells:
+        cell.settings = _stood_in(cell.settings, plan)
+    cells = merged(cells)
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
-    for cell in cells:
-        keys = keys_for(cell.settings, file.spec.seeds, plan.inputs)
-        plan.runs_of[cell] = [Run(cell, seed, *pair) for seed, pair in zip(file.spec.seeds, keys, strict=True)]
+    plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
     return plan
 
 
@@ -112,18 +126,22 @@ def _find_stand_ins(cells: Sequence[Cell], plan: Plan) -> None:
             )
 
 
-def _with_stand_ins(cells: Sequence[Cell], plan: Plan) -> list[Cell]:
-    """The cells, with `fallback_dataset` for each missing benchmark.
+def _stood_in(settings: Settings, plan: Plan) -> Settings:
+    """With `fallback_dataset` for a missing benchmark.
 
     Fractions are scaled to keep the number of sentences: 5% of a small stand-in would teach a model nothing.
     """
+    if (stand_in := plan.stand_ins.get(settings.dataset)) is None:
+        return settings
+    scale = BENCHMARKS[settings.dataset].train_sentences / len(plan.inputs.dataset(stand_in).train)
+    fraction = min(1.0, float(f"{settings.fraction * scale:.2g}"))
+    return Settings(**settings.model_copy(update={"dataset": stand_in, "fraction": fraction}).effective())
+
+
+def merged(cells: Sequence[Cell]) -> list[Cell]:
+    """The first of each set of cells whose settings have become equal."""
     distinct: dict[Settings, Cell] = {}
     for cell in cells:
-        if stand_in := plan.stand_ins.get(cell.settings.dataset):
-            scale = BENCHMARKS[cell.settings.dataset].train_sentences / len(plan.inputs.dataset(stand_in).train)
-            fraction = min(1.0, float(f"{cell.settings.fraction * scale:.2g}"))
-            moved = cell.settings.model_copy(update={"dataset": stand_in, "fraction": fraction})
-            cell.settings = Settings(**moved.effective())
         distinct.setdefault(cell.settings, cell)
     for cell in distinct.values():
         cell.twin = cell.twin and distinct[cell.twin.settings]

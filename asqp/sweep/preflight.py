@@ -1,66 +1,100 @@
 """The checks that come before anything trains: models, resources and disk."""
 
+from collections.abc import Sequence
+
 from asqp.errors import InputError
 from asqp.rewrite.perplexity import check_judge
+from asqp.settings import Settings
+from asqp.sweep.costs import Costs
 from asqp.sweep.grid import Cell
-from asqp.sweep.hardware import Hardware, Share, check_disk, share_for
+from asqp.sweep.hardware import Hardware, Share, check_disk
+from asqp.sweep.placement import Placement
 from asqp.sweep.plan import Plan
-from asqp.sweep.pruning import strata
 from asqp.sweep.schedule import Schedule
+from asqp.sweep.search.schedule import SearchSchedule
+from asqp.sweep.search.studies import reachable
 from asqp.sweep.store import Store
 
 
-def model_sizes(plan: Plan) -> dict[str, int]:
+def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
     """The number of weights of each backbone and scorer. Raises `InputError` for one that is missing."""
-    sizes = {}
-    for cell in plan.runs_of:
+    sizes, cells = {}, [*(cell.settings for cell in plan.runs_of), *others]
+    for settings in cells:
         for setting in ("backbone", "scorer"):
-            if (name := getattr(cell.settings, setting)) and name not in sizes:
+            if (name := getattr(settings, setting)) and name not in sizes:
                 model = plan.inputs.model(name, setting)
                 with plan.inputs.blaming(setting, name):
                     sizes[name] = model.parameters()
-    for name in {cell.settings.fluency for cell in plan.runs_of} - {None}:
+    for name in {settings.fluency for settings in cells} - {None}:
         with plan.inputs.blaming("fluency", name):
             check_judge(plan.inputs.model(str(name), "fluency"))
     return sizes
 
 
 def preflight(schedule: Schedule, store: Store, hardware: Hardware) -> Share:
-    sizes = model_sizes(schedule.plan)
-    share = share_for(schedule.plan.spec, hardware, len(schedule.plan.runs), max(sizes.values()))
-    largest = max(sizes, key=sizes.__getitem__)
-    if not share.gpu and 4 * sizes[largest] > hardware.memory:
-        raise InputError(
-            f"{largest} takes about {4 * sizes[largest] / 1e9:.0f} GB without a GPU, and this machine has "
-            f"{hardware.memory / 1e9:.0f} GB of memory. Use a machine with a GPU, or a smaller model."
-        )
-    check_disk(store.workdir, disk_needed(schedule, store, sizes, share.slots))
-    return share
+    """What the first cell takes, once all is checked."""
+    return checked_placement([schedule], store, hardware).shares[0]
+
+
+def checked_placement(schedules: Sequence[Schedule], store: Store, hardware: Hardware) -> Placement:
+    """`schedules` are the sweep's own, after that of its search if it has one."""
+    placement = placement_for(schedules, hardware)
+    check_room(schedules, store, placement)
+    return placement
+
+
+def placement_for(schedules: Sequence[Schedule], hardware: Hardware) -> Placement:
+    plan, others = schedules[-1].plan, searched_settings(schedules[0])
+    if isinstance(schedules[0], SearchSchedule):  # the threads are then the same before and after the search
+        plan = schedules[0].sweep
+    model_sizes(plan, others)
+    return Placement(plan, hardware, others)
+
+
+def searched_settings(schedule: Schedule) -> list[Settings]:
+    if not isinstance(schedule, SearchSchedule):
+        return []
+    return [settings for study in schedule.studies for settings in reachable(schedule.sweep, study)]
+
+
+def check_room(schedules: Sequence[Schedule], store: Store, placement: Placement) -> None:
+    plan, hardware = schedules[-1].plan, placement.hardware
+    memory = max((machine.memory for machine in hardware.machines), default=0)
+    for settings in () if hardware.grows else (cell.settings for cell in plan.runs_of):
+        for name in filter(None, (settings.backbone, settings.scorer)):
+            if not placement.share(settings).gpu and (size := 4 * plan.inputs.model(name).parameters()) > memory:
+                raise InputError(
+                    f"{name} takes about {size / 1e9:.0f} GB without a GPU, and "
+                    f"{'the largest node' if hardware.nodes else 'this machine'} has {memory / 1e9:.0f} GB of memory. "
+                    "Use a machine with a GPU, or a smaller model."
+                )
+    check_disk(store.workdir, peak_disk(schedules, store, placement))
+
+
+def peak_disk(schedules: Sequence[Schedule], store: Store, placement: Placement) -> float:
+    slots = max(share.slots for share in placement.shares)
+    return max(disk_needed(schedule, store, {}, slots) for schedule in schedules)
 
 
 def disk_needed(schedule: Schedule, store: Store, sizes: dict[str, int], slots: int) -> float:
-    """About how many more bytes the sweep holds at its peak: one bracket paused, and the weights it keeps."""
-    spec = schedule.plan.spec
+    """About how many more bytes the sweep holds at its peak: the weights that it keeps, and the checkpoints of the
+    runs that train or wait at a rung. `sizes` is not used."""
+    spec, costs = schedule.plan.spec, Costs(schedule.plan.inputs)
     weights: dict[Cell, float] = {}  # of a cell's runs that have nothing on disk yet
-    largest = 0.0
+    trainings: dict[str, float] = {}
+    begun = set(store.trainings())
     for run in schedule.pending():
-        settings = run.cell.settings
-        adapters = (
-            schedule.plan.inputs.model(settings.backbone).adapter_parameters(settings.lora) if settings.lora else 0
-        )
-        size = 4 * (adapters or sizes[settings.backbone])
-        largest = max(largest, size)
-        if not store.checkpoints(run.training_key):
-            weights[run.cell] = weights.get(run.cell, 0) + size
-
-    paused = 0.0
-    if spec.prune.rungs:  # with the optimiser's two moments
-        waiting = [sum(weights.get(cell, 0) for cell in group if not cell.protected) for group in schedule.brackets]
-        paused = 3 * max(waiting)
+        if run.training_key not in trainings:
+            trainings[run.training_key] = size = costs.of(run.cell.settings).weights
+            if not (run.training_key in begun and store.checkpoints(run.training_key)):
+                weights[run.cell] = weights.get(run.cell, 0) + size
     kept = {
         "none": 0.0,
         "all": sum(weights.values()),
-        "best": sum(max(map(weights.__getitem__, stratum)) for stratum in strata(weights, spec.prune.within)),
+        "best": sum(max(weights.get(cell, 0) for cell in stratum) for stratum in schedule.strata if stratum),
     }
-    running = largest * (1 + 3 * len(spec.prune.rungs)) * min(slots, len(weights))
-    return paused + kept[spec.keep_weights] + running
+    waiting = [sum(weights.get(cell, 0) for cell in group if not cell.protected) for group in schedule.brackets]
+    paused = max(waiting, default=0) if schedule.prune.rungs else 0
+    # A run that trains has its last epoch on disk, and now and then the next one beside it.
+    running = sorted(trainings.values(), reverse=True)[:slots]
+    return kept[spec.keep_weights] + 3 * (paused + 1.5 * sum(running))  # with the optimiser's two moments

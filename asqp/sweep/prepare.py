@@ -52,9 +52,10 @@ class Preparation:
         return self._training_once(s.dataset, s.fraction, s.subset, run.seed, training_request(s, run.seed))
 
     def evaluation(self, run: Run) -> dict[str, Stored]:
-        """`dev`, `test`, and `adv` if there is an attack."""
+        """`dev`, `test`, and `adv` if there is an attack. A search's trial gets `dev` alone."""
         settings = run.cell.settings
-        return self._evaluation_once(settings.dataset, settings.eval_limit, attack_request(settings))
+        splits = self._evaluation_once(settings.dataset, settings.eval_limit, attack_request(settings))
+        return {"dev": splits["dev"]} if run.dev_only else splits
 
     def job(self, segment: Segment) -> Job:
         first = segment.runs[0]
@@ -75,9 +76,11 @@ class Preparation:
             categories=self._inputs.dataset(settings.dataset).categories,
             train=self.training(first).key,
             evaluations=evaluations,
-            rungs=list(self._plan.spec.prune.rungs),
+            rungs=list(self._plan.spec.prune.rungs if segment.rungs is None else segment.rungs),
             ranked=segment.ranked,
             stop=segment.stop,
+            scorer=self._scorer(settings)[1],
+            checkpoint_minutes=self._plan.spec.checkpoint_minutes,
         )
 
     def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[Scoring]:

@@ -17,10 +17,17 @@ from asqp.errors import printable
 
 
 @contextmanager
-def rewriting_bar() -> Iterator[Callable[[int, int], None]]:
+def rewriting_bar(stream: TextIO | None = None) -> Iterator[Callable[[int, int], None]]:
     """Follows a teacher on standard error: as a bar in a terminal, and as a line for each tenth elsewhere."""
-    console = Console(stderr=True)
-    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True)
+    console = Console(file=stream, stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
     task = bar.add_task("Rewriting")
 
     def show(done: int, total: int) -> None:
@@ -56,7 +63,9 @@ class Pace:
 
 
 class Display:
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, copy: Callable[[str], None] = lambda _: None) -> None:
+        """`copy` is given each note too."""
+        self._copy = copy
         self._console = Console(file=stream, soft_wrap=True)
         self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
         self._started = time.monotonic()
@@ -70,7 +79,18 @@ class Display:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         self._live.stop()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For another live display."""
+        self._live.stop()
+        yield
+        self.__enter__()
+
     def note(self, message: str) -> None:
+        self._copy(message)
+        self._print(message)
+
+    def _print(self, message: str) -> None:
         self._console.print(Text("\n".join(map(printable, message.split("\n")))))
 
     def show(self, line: str, change: object = None) -> None:
@@ -79,12 +99,14 @@ class Display:
         if self._console.is_terminal:
             self._live.update(Text(printable(line)))
         elif change != self._shown:
-            self.note(line)
+            self._print(line)
         self._shown = change
 
-    def show_runs(self, tally: Counter[str], running: int, best: str | None, seconds_left: float | None) -> None:
+    def show_runs(
+        self, tally: Counter[str], running: int, best: str | None, seconds_left: float | None, before: str = ""
+    ) -> None:
         parts = [
-            f"{tally['finished']}/{tally.total()} done, {running} running, "
+            f"{before}{tally['finished']}/{tally.total()} done, {running} running, "
             f"{tally['pruned']} pruned, {tally['failed']} failed",
             f"best dev F1 {best}" if best else None,
             f"about {duration(seconds_left)} left" if seconds_left else None,

@@ -3,7 +3,6 @@
 import platform
 import subprocess
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,8 @@ def provenance(hardware: Hardware) -> dict[str, Any]:
         | {name: metadata.version(name) for name in _LIBRARIES},
         "commit": _commit(),
         "platform": f"{platform.system()} {platform.machine()}",
-        "hardware": asdict(hardware),
+        "hardware": {"cpus": hardware.cpus, "gpus": hardware.gpus, "memory": hardware.memory}
+        | {"nodes": len(hardware.nodes) or 1},
     }
 
 

@@ -53,6 +53,10 @@ def survivors(scores: tuple[float, ...], keep: float) -> tuple[bool, ...]:
     return tuple(not pruner.prune(study, trial) for trial in study.get_trials(deepcopy=False))
 
 
+def share_kept(cells: int, keep: float) -> float:
+    return _places(cells, keep) / max(1, cells)
+
+
 def _places(cells: int, keep: float) -> int:
     return max(1, math.ceil(round(cells * keep, 9)))
 
@@ -102,7 +106,7 @@ def judge(
             rescuers[cell.twin].append(cell)
 
     for rung in prune.rungs:
-        scores = {cell: _mean_score(records(cell), rung) for cell in verdicts}
+        scores = {cell: mean_score(records(cell), rung) for cell in verdicts}
         ranks: dict[Cell, bool] = {}
         for group in groups:
             ranks |= _rank(group, verdicts, scores, prune.keep)
@@ -126,7 +130,33 @@ def judge(
     return verdicts
 
 
-def _mean_score(records: Sequence[Record], rung: float) -> float | None:
+def judge_waves(
+    waves: Sequence[Sequence[Cell]], prune: Prune, records: Callable[[Cell], Sequence[Record]]
+) -> dict[Cell, Verdict]:
+    """The verdict so far on a study's trials. Each is ranked among those of its own wave and of the earlier ones."""
+    verdicts = {cell: Verdict() for wave in waves for cell in wave}
+    for rung in prune.rungs:
+        seen: list[float] = []
+        waiting = False
+        for wave in waves:
+            live = [cell for cell in wave if verdicts[cell].reach == END]
+            scores = {cell: score for cell in live if (score := mean_score(records(cell), rung)) is not None}
+            waiting = waiting or len(scores) < sum(not verdicts[cell].pruned for cell in wave)
+            if waiting:
+                for cell in live:
+                    verdicts[cell].reach = rung
+                continue
+            ranked = {cell: score for cell, score in scores.items() if not math.isnan(score)}
+            seen += ranked.values()
+            for cell, kept in zip(reversed(ranked), reversed(survivors(tuple(seen), prune.keep)), strict=False):
+                reason = "protected" if cell.protected else "rank"
+                verdicts[cell].decisions.append(Decision(rung, ranked[cell], kept or cell.protected, reason))
+                if not (kept or cell.protected):
+                    verdicts[cell].reach, verdicts[cell].pruned = rung, True
+    return verdicts
+
+
+def mean_score(records: Sequence[Record], rung: float) -> float | None:
     """`None` while a seed's score is still to come, and NaN if the cell will never have one.
 
     A seed that failed before the rung is left out. One that finished under other rungs has no score here,

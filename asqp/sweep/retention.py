@@ -29,6 +29,8 @@ class Retention:
                 self._applied[training] = state
                 usable = [share for share in self._store.checkpoints(training) if share <= needed]
                 self._store.drop_checkpoints(training, below=max(usable, default=0.0) if unfinished else END)
+                if not unfinished:
+                    self._store.drop_step_checkpoints(training)
                 self._store.keep_weights(training, spec.name, keep)
 
     def _replaced(self, run: Run) -> bool:

@@ -11,16 +11,20 @@ from typing import Any
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
 from asqp.data.subsets import evaluation_subset, training_subset
+from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.files import publish
 from asqp.rewrite.api.fetch import Cost, Want, cost, fetch
 from asqp.rewrite.api.teacher import ApiTeacher
 from asqp.rewrite.augment import Rewrite, rewrite_all
-from asqp.rewrite.gate import Gate
+from asqp.rewrite.gate import VERSIONS, Gate
 from asqp.rewrite.perplexity import Perplexity
 from asqp.rewrite.teachers import Teacher
 from asqp.settings import Settings
+from asqp.sweep.job import Writing
 from asqp.sweep.plan import Plan
+from asqp.sweep.store import Store
+from asqp.sweep.writing import REWRITES, rewriting_for
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Rewrites:
         #: How many rewrites were accepted, rejected and missing, for each request.
         self.statistics: list[dict[str, Any]] = []
         self._rejections: dict[str, None] = {}
+        self._store = Store(workdir)
         self._teachers: dict[object, Teacher] = {}
         self._perplexity = cache(lambda name: Perplexity(self._inputs.model(name, "fluency"), workdir))
 
@@ -67,9 +72,17 @@ class Rewrites:
     def fetch(self, progress: Callable[[int, int], None]) -> None:
         fetch(self._wants(perplexity=True), progress)
 
+    def unwritten(self) -> list[Writing]:
+        """What any node could write and the store lacks. A `file:` or a key for `api:` is the launcher's alone."""
+        writings = {writing.key: writing for writing in map(self._writing, self._requests()) if writing}
+        return [writing for writing in writings.values() if self._store.document(REWRITES, writing.key) is None]
+
     def accepted(self, request: Request) -> list[Rewrite]:
         examples, about = self._examples(request), dict(request.about)
-        outcome = rewrite_all(examples, request.mode, self._teacher(request), request.tau or 0, self._gate(request))
+        if writing := self._writing(request):
+            outcome = rewriting_for(writing, self._store, self._gate(request))
+        else:
+            outcome = rewrite_all(examples, request.mode, self._teacher(request), request.tau or 0, self._gate(request))
         for rejection in outcome.rejections:
             row = {"dataset": about["dataset"], "teacher": request.name, **asdict(rejection)}
             self._rejections[json.dumps(row) + "\n"] = None
@@ -102,10 +115,29 @@ class Rewrites:
             path.unlink(missing_ok=True)
         return len(self._rejections)
 
+    def _requests(self) -> list[Request]:
+        requests = [training_request(run.cell.settings, run.seed) for run in self._plan.runs]
+        requests += [attack_request(cell.settings) for cell in self._plan.runs_of]
+        return list(filter(None, dict.fromkeys(requests)))
+
+    def _writing(self, request: Request) -> Writing | None:
+        if request.name not in ("rules", "bundled"):
+            return None
+        rows, tau = [example.to_json() for example in self._examples(request)], request.tau or 0
+        judge = self._inputs.model(request.fluency, "fluency") if request.fluency else None
+        identity = [self._teacher(request).identity, VERSIONS[request.gate], judge and judge.identity]
+        return Writing(
+            key=digest([rows, request.mode, tau, identity]),
+            rows=rows,
+            mode=request.mode,
+            teacher=request.name,
+            tau=tau,
+            gate=request.gate,
+            fluency=(judge.source, judge.identity) if judge else None,
+        )
+
     def _wants(self, perplexity: bool) -> Iterator[Want]:
-        runs = self._plan.runs
-        requests = [training_request(run.cell.settings, run.seed) for run in runs]
-        for request in filter(None, dict.fromkeys(requests + [attack_request(run.cell.settings) for run in runs])):
+        for request in self._requests():
             if isinstance(teacher := self._teacher(request), ApiTeacher):
                 gate = self._gate(request) if perplexity else Gate(request.gate)
                 yield from (Want(e, request.mode, teacher, request.tau or 0, gate) for e in self._examples(request))

@@ -2,13 +2,13 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
 
 from asqp.sweep.grid import Cell
 from asqp.sweep.plan import Plan, Run
-from asqp.sweep.pruning import Verdict, brackets, families, judge, strata
+from asqp.sweep.pruning import Verdict, brackets, families, judge, mean_score, strata
 from asqp.sweep.store import END, Record
 
 
@@ -20,6 +20,8 @@ class Segment:
     stop: float
     #: Whether pruning decides on the scores at the rungs.
     ranked: bool = True
+    #: Where dev is scored, if not at the sweep's own rungs.
+    rungs: tuple[float, ...] | None = None
 
     @property
     def training_key(self) -> str:
@@ -33,20 +35,28 @@ class Schedule:
         self.records = dict(records)
         self.verdicts: dict[Cell, Verdict] = {}
         self.prune = plan.spec.prune if prune else replace(plan.spec.prune, rungs=())
-        self._families = [brackets(family, self.prune) for family in families(plan.runs_of, self.prune)]
-        self._family_of = {cell: n for n, groups in enumerate(self._families) for group in groups for cell in group}
-        self._stratum_of = {cell: stratum for stratum in strata(plan.runs_of, self.prune.within) for cell in stratum}
-
-        # Runs are started bracket by bracket, so that few are paused at any time.
-        self._order = [run for cell in self._family_of for run in plan.runs_of[cell]]
-        self._position = {run: position for position, run in enumerate(self._order)}
         self.sharing: dict[str, list[Run]] = defaultdict(list)
-        for run in self._order:
-            self.sharing[run.training_key].append(run)
-        self._queue: list[int] = []
-        self._queued: set[Run] = set()
         self.busy: set[str] = set()
-        self._review(range(len(self._families)))
+
+        self._families: list[list[list[Cell]]] = []
+        #: Each cell's family, and its bracket in that.
+        self._place_of: dict[Cell, tuple[int, int]] = {}
+        self.strata: list[list[Cell]] = []
+        self._stratum_of: dict[Cell, int] = {}
+        self._order: list[Run] = []
+        self._position: dict[Run, int] = {}
+        #: The rung scores on which each cell was last judged.
+        self._means: dict[Cell, str] = {}
+        self._finals: dict[Cell, float | None] = {}
+        self._leaders: dict[int, Cell | None] = {}
+
+        self._length: Callable[[Run], float] = lambda _: 0.0
+        self._lane: Callable[[Run], Hashable] = lambda _: None
+        self._longest: dict[int, float] = {}
+        self._queues: dict[Hashable, list[tuple[tuple[float, ...], int]]] = defaultdict(list)
+        self._queued: set[Run] = set()
+        self._populate()
+        self._review(self.plan.runs_of)
 
     @property
     def brackets(self) -> list[list[Cell]]:
@@ -66,37 +76,79 @@ class Schedule:
     def pending(self) -> list[Run]:
         return [run for run in self._order if self.status(run) == "pending"]
 
-    def take(self) -> Segment | None:
-        """The next piece of work, if any can start now. A training is never in two segments at once."""
-        while self._queue:
-            first = self._order[heapq.heappop(self._queue)]
+    def arrange(self, length: Callable[[Run], float], lane: Callable[[Run], Hashable]) -> None:
+        """From now on, long runs start first. Runs that take the same resources are in the same `lane`."""
+        self._length, self._lane, self._longest = length, lane, {}
+        for run in self.pending():
+            family = self._place_of[run.cell][0]
+            self._longest[family] = max(self._longest.get(family, 0), length(run))
+        self._queues.clear()
+        self._queued.clear()
+        self._enqueue(self._order)
+
+    def take(self, lanes: Container[Hashable] | None = None) -> Segment | None:
+        """The next piece of work, in one of `lanes`, if any can start now. A training is never in two at once."""
+        while queues := [queue for lane, queue in self._queues.items() if queue and (lanes is None or lane in lanes)]:
+            first = self._order[heapq.heappop(min(queues, key=lambda queue: queue[0]))[1]]
             self._queued.remove(first)
             if first.training_key not in self.busy and self._ready(first):
                 self.busy.add(first.training_key)
                 runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
-                return Segment(runs, min(self.verdicts[run.cell].reach for run in runs), bool(self.prune.rungs))
+                stop = min(self.verdicts[run.cell].reach for run in runs)
+                return Segment(runs, stop, bool(self.prune.rungs), self.plan.spec.prune.rungs)
         return None
 
     def complete(self, segment: Segment, records: Mapping[str, Record]) -> list[Run]:
-        """Take in what a segment found. Returns the runs whose standing may have changed."""
+        """Take in what a segment found. Returns the runs whose standing may have changed.
+
+        A run that has neither a new score nor an error is handed out again.
+        """
         self.busy.remove(segment.training_key)
         self.records |= records
-        return self._review({self._family_of[run.cell] for run in self.sharing[segment.training_key]})
+        return self._review(dict.fromkeys(run.cell for run in self.sharing[segment.training_key]))
+
+    def give_up(self, run: Run, error: str) -> None:
+        """Hears that a run failed for its settings. A cell's run is tried again by the next launch all the same."""
 
     def final_score(self, cell: Cell) -> float | None:
         """The mean dev F1 of a cell's finished seeds, once none is pending."""
-        runs = self.plan.runs_of[cell]
-        scores = [score for run in runs if (score := self.records[run.key].final) is not None]
-        return fmean(scores) if scores and all(self.status(run) != "pending" for run in runs) else None
+        return self._finals[cell]
 
     def best(self, cells: Iterable[Cell]) -> Cell | None:
-        scores = {cell: score for cell in cells if (score := self.final_score(cell)) is not None}
+        scores = {cell: score for cell in cells if (score := self._finals[cell]) is not None}
         return max(scores, key=scores.__getitem__, default=None)
 
     def beaten_by(self, cell: Cell) -> Cell | None:
         """The leader of the cell's stratum, unless that is the cell itself or the cell is not yet through."""
-        leader = None if self.final_score(cell) is None else self.best(self._stratum_of[cell])
+        leader = None if self._finals[cell] is None else self._leaders[self._stratum_of[cell]]
         return None if leader is cell else leader
+
+    def _populate(self) -> None:
+        self.strata = strata(self.plan.runs_of, self.prune.within)
+        self._stratum_of = {cell: n for n, stratum in enumerate(self.strata) for cell in stratum}
+        for index, family in enumerate(families(self.plan.runs_of, self.prune)):
+            self._families.append([])
+            for group in brackets(family, self.prune):
+                self._add_bracket(index, group)
+
+    def _add_bracket(self, family: int, group: list[Cell]) -> None:
+        for cell in group:
+            self._place_of[cell] = family, len(self._families[family])
+            for run in self.plan.runs_of[cell]:
+                self._position[run] = len(self._order)
+                self._order.append(run)
+                self.sharing[run.training_key].append(run)
+        self._families[family].append(group)
+
+    def _judge(self, family: int) -> dict[Cell, Verdict]:
+        return judge(self._families[family], self.prune, self._records_of)
+
+    def _priority(self, run: Run) -> tuple[float, ...]:
+        """Under pruning, runs start bracket by bracket, so that few are paused at any time."""
+        if not self.prune.rungs:
+            return (-self._length(run),)
+        family, bracket = self._place_of[run.cell]
+        return -self._longest.get(family, 0), family, bracket, -self._length(run)
 
     def _ready(self, run: Run) -> bool:
         reach = self.verdicts[run.cell].reach
@@ -105,17 +157,39 @@ class Schedule:
     def _lacks_score(self, run: Run, reach: float) -> bool:
         return any(rung <= reach and rung not in self.records[run.key].scores for rung in self.prune.rungs)
 
-    def _review(self, indices: Iterable[int]) -> list[Run]:
-        runs = []
-        for index in indices:
-            verdicts = judge(self._families[index], self.prune, self._records_of)
+    def _review(self, cells: Iterable[Cell]) -> list[Run]:
+        """Brings up to date what follows from the records of these cells. It takes no longer in a larger sweep."""
+        changed = dict.fromkeys(cells)
+        for family in dict.fromkeys([self._place_of[cell][0] for cell in changed if self._has_news(cell)]):
+            verdicts = self._judge(family)
+            changed |= dict.fromkeys(cell for cell in verdicts if verdicts[cell] != self.verdicts.get(cell))
             self.verdicts |= verdicts
-            runs += [run for cell in verdicts for run in self.plan.runs_of[cell]]
+        for stratum in {self._stratum_of[cell] for cell in changed if self._has_new_final(cell)}:
+            if (leader := self.best(self.strata[stratum])) is not self._leaders.get(stratum):
+                self._leaders[stratum] = leader
+                changed |= dict.fromkeys(self.strata[stratum])
+        runs = [run for cell in changed for run in self.plan.runs_of[cell]]
+        self._enqueue(runs)
+        return runs
+
+    def _has_news(self, cell: Cell) -> bool:
+        records = self._records_of(cell)
+        means = repr([mean_score(records, rung) for rung in self.prune.rungs])  # as text, NaN equals itself
+        before, self._means[cell] = self._means.get(cell), means
+        return means != before
+
+    def _has_new_final(self, cell: Cell) -> bool:
+        runs = self.plan.runs_of[cell]
+        scores = [score for run in runs if (score := self.records[run.key].final) is not None]
+        final = fmean(scores) if scores and all(self.status(run) != "pending" for run in runs) else None
+        before, self._finals[cell] = self._finals.get(cell), final
+        return final != before
+
+    def _enqueue(self, runs: Iterable[Run]) -> None:
         for run in runs:
             if run not in self._queued and self._ready(run):
                 self._queued.add(run)
-                heapq.heappush(self._queue, self._position[run])
-        return runs
+                heapq.heappush(self._queues[self._lane(run)], (self._priority(run), self._position[run]))
 
     def _records_of(self, cell: Cell) -> list[Record]:
         return [self.records[run.key] for run in self.plan.runs_of[cell]]

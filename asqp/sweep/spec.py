@@ -1,14 +1,15 @@
 """What a sweep file says, once its profile is applied and every value is checked."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 from unicodedata import normalize
 
 from asqp.data.datasets import BUILT_IN
 from asqp.settings import DEFAULTS, checked_setting
 from asqp.sweep.nodes import Node
+from asqp.sweep.ranges import Range, read_range
 
 #: Settings with the values that each may have.
 Choices = dict[str, list[Any]]
@@ -40,6 +41,16 @@ class Resources:
 
     cpu: int | None = None
     gpu: float | None = None
+    #: Each sets `cpu`, `gpu` or both for some cells.
+    overrides: tuple[Override, ...] = ()
+
+    def of(self, settings: Mapping[str, Any]) -> "Resources":
+        """For the cell with these effective settings."""
+        found = Resources(self.cpu, self.gpu)
+        for override in self.overrides:
+            if matches(override.when, settings):
+                found = replace(found, **override.set)
+        return found
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,22 @@ class Wandb:
     project: str | None = None
     entity: str | None = None
     mode: str | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    ranges: dict[str, Range]
+    trials: int = 12
+    #: `cell` or `backbone`.
+    per: str = "cell"
+    #: Under `per: backbone`, selects the cell that the trials train.
+    tune_on: Choices | None = None
+    #: How many trials of a study are proposed at a time.
+    parallel: int = 4
+    #: Empty for the sweep's first.
+    seeds: tuple[int, ...] = ()
+    rungs: tuple[float, ...] = (0.5,)
+    keep: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -67,6 +94,10 @@ class Spec:
     wandb: Wandb = Wandb()
     #: Where each key of the file stands, and each (setting, value).
     places: dict[object, str] = field(default_factory=dict)
+    search: Search | None = None
+    #: How often a launch tries a failed run again.
+    retries: int = 3
+    checkpoint_minutes: float = 0
 
 
 class SpecReader:
@@ -80,7 +111,10 @@ class SpecReader:
     def read(self, entries: Mapping[str, Node]) -> Spec:
         self._places |= {key: node.place for key, node in entries.items()}
         given = {key: node for key, node in entries.items() if node.value is not None or key == "name"}
-        return Spec(**{key: getattr(self, key)(node) for key, node in given.items()}, places=self._places)
+        spec = Spec(**{key: getattr(self, key)(node) for key, node in given.items()}, places=self._places)
+        if spec.search and (both := [name for name in spec.search.ranges if name in spec.axes]):
+            raise entries["search"].error(f"{both[0]} is an axis and has a range. Remove one of the two.")
+        return spec
 
     def _setting(self, name: str, node: Node) -> Any:
         if name in self.KEYS or name == "seed":
@@ -127,13 +161,15 @@ class SpecReader:
         return self._choices(node, example)
 
     def overrides(self, node: Node) -> tuple[Override, ...]:
-        example = "{when: {order: paraphrase}, set: {lr: 3e-4}}"
+        return self._overrides(node, "{when: {order: paraphrase}, set: {lr: 3e-4}}", self.base)
+
+    def _overrides(self, node: Node, example: str, read: Callable[[Node], dict[str, Any]]) -> tuple[Override, ...]:
         overrides = []
         for item in node.items(f"[{example}]"):
             parts = item.mapping(example, ("when", "set"))
             if len(parts) < 2:
                 raise item.error(f"an override needs both when and set, as in {example}.")
-            overrides.append(Override(self._selector(parts["when"]), self.base(parts["set"])))
+            overrides.append(Override(self._selector(parts["when"]), read(parts["set"])))
         return tuple(overrides)
 
     def seeds(self, node: Node) -> tuple[int, ...]:
@@ -147,7 +183,7 @@ class SpecReader:
         parts = node.mapping(example, Prune.__dataclass_fields__)
         readers = {
             "rungs": self._rungs,
-            "keep": lambda part: part.number("a share above 0 and up to 1", 1e-9, 1),
+            "keep": self._keep,
             "never": self._selectors,
             "within": lambda part: tuple(item.word(DEFAULTS) for item in part.items("[dataset, fraction]")),
             "bracket": lambda part: part.number("a number of cells from 2 to 256", 2, 256, whole=True),
@@ -155,6 +191,35 @@ class SpecReader:
         if "rungs" not in parts:
             raise node.error(f"rungs is missing. Say when to prune, as in {example}.")
         return Prune(**{key: readers[key](part) for key, part in parts.items()})
+
+    def search(self, node: Node) -> Search:
+        example = "{trials: 12, ranges: {lr: {low: 1e-5, high: 1e-3, log: true}, batch_size: [8, 16]}}"
+        parts = node.mapping(example, Search.__dataclass_fields__)
+        readers: dict[str, Callable[[Node], Any]] = {
+            "ranges": self._ranges,
+            "trials": lambda part: part.number("a number of trials from 1 to 1000", 1, 1000, whole=True),
+            "per": lambda part: part.word(("cell", "backbone")),
+            "tune_on": self._selector,
+            "parallel": lambda part: part.number("a number of trials from 1 to 256", 1, 256, whole=True),
+            "seeds": self.seeds,
+            "rungs": self._rungs,
+            "keep": self._keep,
+        }
+        if "ranges" not in parts:
+            raise node.error(f"ranges is missing. Say what to search, as in {example}.")
+        search = Search(**{key: readers[key](part) for key, part in parts.items()})
+        if search.tune_on and search.per == "cell":
+            raise parts["tune_on"].error("each cell is tuned on itself. Add `per: backbone`, or remove this key.")
+        return search
+
+    def _ranges(self, node: Node) -> dict[str, Range]:
+        if not (parts := node.mapping("{lr: {low: 1e-5, high: 1e-3, log: true}}")):
+            raise node.error("no setting is named. Name one, as in {batch_size: [8, 16]}.")
+        return {name: read_range(name, part, self._setting) for name, part in parts.items()}
+
+    @staticmethod
+    def _keep(node: Node) -> Any:
+        return node.number("a share above 0 and up to 1", 1e-9, 1)
 
     @staticmethod
     def _rungs(node: Node) -> tuple[float, ...]:
@@ -166,13 +231,28 @@ class SpecReader:
 
     def resources(self, node: Node) -> Resources:
         parts = node.mapping("{gpu: 0.5, cpu: 4}", Resources.__dataclass_fields__)
+        example = "{when: {backbone: Qwen/Qwen2.5-7B-Instruct}, set: {gpu: 1}}"
+        overrides = self._overrides(parts["overrides"], example, self._amounts) if "overrides" in parts else ()
+        own = {key: part for key, part in parts.items() if key != "overrides"}
+        return Resources(**self._amounts(replace(node, value=own)), overrides=overrides)
+
+    @staticmethod
+    def _amounts(node: Node) -> dict[str, Any]:
+        parts = node.mapping("{gpu: 0.5, cpu: 4}", ("cpu", "gpu"))
         cpu, gpu = parts.get("cpu"), parts.get("gpu")
         if gpu and gpu.value != 0:
             gpu.number("a share of one GPU from 0.01 to 1, or 0 for none: a run uses one GPU at most", 0.01, 1)
-        return Resources(
-            cpu.number("a whole number of cores from 1 up", 1, 1e9, whole=True) if cpu else None,
-            gpu.number("a number", 0, 1) if gpu else None,
-        )
+        if cpu:
+            cpu.number("a whole number of cores from 1 up", 1, 1e9, whole=True)
+        if gpu:
+            gpu.number("a number", 0, 1)
+        return dict(node.plain())
+
+    def retries(self, node: Node) -> int:
+        return int(node.number("a whole number from 0 to 100", 0, 100, whole=True))
+
+    def checkpoint_minutes(self, node: Node) -> float:
+        return float(node.number("a number of minutes, or 0 for every epoch", 0, 1e6))
 
     def fallback_dataset(self, node: Node) -> str:
         return node.word(BUILT_IN)

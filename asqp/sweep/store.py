@@ -1,8 +1,10 @@
 """The store: what sweeps have computed, by content key. docs/workdir.md gives the format."""
 
 import json
+import os
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,14 @@ class Record:
 
 def example_key(example: Example) -> str:
     return digest(example.to_json())
+
+
+def _names(folder: Path, start: str = "", end: str = "") -> list[str]:
+    """Several times as quick as `Path.glob`, which a plan of many runs would wait for."""
+    try:
+        return [name for name in os.listdir(folder) if name.startswith(start) and name.endswith(end)]  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 class Store:
@@ -69,9 +79,28 @@ class Store:
         with lock:
             if not (self._root / "format.json").exists():
                 self._write(self._root / "format.json", {"format": FORMAT, "begun_by": __version__})
-            for partial in self._root.glob("*/*/.*.partial"):  # left by a killed process
-                partial.unlink()
+            for leftover in (*self.partials(), *self._root.glob("launches/*")):  # of a killed process
+                leftover.unlink(missing_ok=True)
             yield
+
+    def partials(self) -> list[Path]:
+        return [*self._root.glob("*/.*.partial"), *self._root.glob("*/*/.*.partial")]
+
+    @contextmanager
+    def marked(self) -> Iterator[Path]:
+        """A file with a name of its own. A node that sees it shares this store, and not a copy."""
+        publish(marker := self._root / "launches" / uuid.uuid4().hex, "")
+        try:
+            yield marker
+        finally:
+            marker.unlink(missing_ok=True)
+
+    def refresh(self, *runs: str) -> None:
+        """Opening a folder makes an NFS client forget that a name was missing from it."""
+        folders = [self._root / name for name in ("", "data", "orders", "rewrites", "trainings", "rungs", "runs")]
+        for folder in (*folders, *(self._root / "runs" / run for run in runs), *map(self._rungs, runs)):
+            with suppress(OSError):
+                os.close(os.open(folder, os.O_RDONLY))
 
     # Sentences and rewrites
 
@@ -85,6 +114,13 @@ class Store:
         with (self._root / "data" / f"{key}.jsonl").open() as file:
             return [json.loads(line) for line in file]
 
+    def document(self, kind: str, key: str) -> dict[str, Any] | None:
+        """One of `rewrites`, `studies` or `throughput`, if it is there."""
+        return self._read(path) if (path := self._root / kind / f"{key}.json").exists() else None
+
+    def add_document(self, kind: str, key: str, value: Mapping[str, Any]) -> None:
+        self._write(self._root / kind / f"{key}.json", value)
+
     # Order scores
 
     def add_order_scores(self, scorer: str, scores: Mapping[str, OrderScores]) -> None:
@@ -97,17 +133,35 @@ class Store:
 
     # Checkpoints
 
+    def training_folder(self, training: str) -> Path:
+        return self._root / "trainings" / training
+
+    def trainings(self) -> list[str]:
+        return _names(self._root / "trainings")
+
     def checkpoint(self, training: str, share: float) -> Path:
-        return self._root / "trainings" / training / f"at-{share}.pt"
+        return self.training_folder(training) / f"at-{share}.pt"
 
     def checkpoints(self, training: str) -> list[float]:
-        paths = (self._root / "trainings" / training).glob("at-*.pt")
-        return sorted(float(path.stem.removeprefix("at-")) for path in paths)
+        """The shares of training that are saved: rungs, and the end."""
+        return sorted(float(name[3:-3]) for name in _names(self.training_folder(training), "at-", ".pt"))
+
+    def step_checkpoint(self, training: str, step: int) -> Path:
+        return self.training_folder(training) / f"step-{step}.pt"
+
+    def step_checkpoints(self, training: str) -> list[int]:
+        """The steps that are saved between rungs."""
+        return sorted(int(name[5:-3]) for name in _names(self.training_folder(training), "step-", ".pt"))
+
+    def drop_step_checkpoints(self, training: str, below: float = float("inf")) -> None:
+        for step in self.step_checkpoints(training):
+            if step < below:
+                self.step_checkpoint(training, step).unlink(missing_ok=True)
 
     def drop_checkpoints(self, training: str, below: float) -> None:
         for share in self.checkpoints(training):
             if share < below:
-                self.checkpoint(training, share).unlink()
+                self.checkpoint(training, share).unlink(missing_ok=True)
 
     def keep_weights(self, training: str, sweep: str, keep: bool) -> None:
         """Final weights stay for as long as any sweep keeps them."""
@@ -151,7 +205,8 @@ class Store:
         return Record(scores, final)
 
     def _measured(self, run: str) -> list[Path]:
-        return [*self._rungs(run).glob("at-*.json"), *(self._root / "runs" / run).glob("at-*.json")]
+        folders = self._rungs(run), self._root / "runs" / run
+        return [folder / name for folder in folders for name in _names(folder, "at-", ".json")]
 
     def _rungs(self, run: str) -> Path:
         """Rungs are scored on dev alone, so runs that differ in the attack or the test data share them."""

@@ -46,6 +46,7 @@ def load_sweep(
         forced += _apply(entries, change)
     if "epochs" in forced and "steps" not in forced:  # the file's steps would leave it without effect
         forced += _apply(entries, "steps=null")
+    _unsearch(entries, forced)
     return SweepFile(path, _without(SpecReader().read(entries), forced), chosen, reason)
 
 
@@ -130,6 +131,17 @@ def _from_here(setting: str, node: Node) -> Node:
         if is_path and os.path.exists(path := value.removeprefix(prefix)):  # noqa: PTH110 (never raises)
             value = f"{prefix}{Path(path).resolve()}"
     return replace(node, value=value)
+
+
+def _unsearch(entries: dict[str, Node], forced: list[str]) -> None:
+    """A setting that `--set` fixes is not searched."""
+    if search := _entries(entries.get("search"), "{trials: 12}"):
+        ranges = _entries(search.get("ranges"), "{batch_size: [8, 16]}")
+        if left := {name: node for name, node in ranges.items() if name not in forced}:
+            search["ranges"] = replace(search["ranges"], value=left)
+            entries["search"] = replace(entries["search"], value=search)
+        elif ranges:
+            del entries["search"]
 
 
 def _without(spec: Spec, forced: list[str]) -> Spec:

@@ -1,26 +1,30 @@
 """Doing a job. This needs the store and torch, and runs as well in a plain process as under Ray."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import torch
 
 from asqp.data.quads import Example
-from asqp.files import publishing
 from asqp.metrics.summary import summarise
-from asqp.model.backbone import Backbone, load_backbone
+from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
 from asqp.model.entropy import score_orders
 from asqp.model.evaluate import evaluate
+from asqp.model.memory import is_out_of_memory, release
+from asqp.model.shelf import Shelf
 from asqp.model.train import Trainer
-from asqp.sweep.job import Evaluation, Job, Scoring, Workplace
+from asqp.sweep.attempt import OutOfTime, is_late
+from asqp.sweep.checkpoints import Checkpoints
+from asqp.sweep.hardware import has_gpu_driver
+from asqp.sweep.job import Evaluation, Job, Scoring, Spent, Workplace
 from asqp.sweep.store import END, Store, example_key
 from asqp.targets.orders import SCORED_STRATEGIES, choose_orders
 from asqp.targets.templates import template_for
+
+_SHELF = Shelf()
 
 
 def run_scoring(scoring: Scoring, place: Workplace) -> None:
@@ -30,53 +34,110 @@ def run_scoring(scoring: Scoring, place: Workplace) -> None:
     Store(place.workdir).add_order_scores(scoring.key, scores)
 
 
-def run_job(job: Job, place: Workplace, report: Callable[[float], None] = lambda _: None) -> None:
-    """`report` is told the share of the training that is done."""
-    store, settings = Store(place.workdir), job.settings
+def run_job(
+    job: Job,
+    place: Workplace,
+    report: Callable[[float], None] = lambda _: None,
+    note: Callable[[str], None] = lambda _: None,
+) -> Spent:
+    """`report` is told the share of the training that is done, and `note` what the user should know.
+
+    Raises `OutOfTime`, with its work saved, once the deadline has passed.
+    """
+    try:
+        return _run(job, place, report, note)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise MemoryError(
+            f"the run does not fit, even one sentence at a time ({str(error).partition('. ')[0]}). "
+            "Give it more resources, or use lora or gradient_checkpointing."
+        ) from error
+    finally:
+        if place.gpu:
+            release()
+
+
+def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Callable[[str], None]) -> Spent:
+    store, settings, spent = Store(place.workdir), job.settings, Spent()
+    store.refresh(*job.evaluations)
     rows = store.rows(job.train)
-    orders = _orders(job, rows, store)
+    orders = _orders(job, rows, store, place)
     backbone = _load(job.backbone, settings.dropout, place, frozen=bool(settings.lora))
     codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
     trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
+    checkpoints = Checkpoints(store, job, trainer, spent, note)
 
-    saved = store.checkpoints(job.training_key)
     measured = [store.measurements(key) for key in job.evaluations]
     # A rung's score is not worth training again for, if nothing hangs on it and the final weights are there.
-    rungs = [] if END in saved and not job.ranked else [rung for rung in job.rungs if rung < job.stop]
-    stops = [rung for rung in rungs if any(rung not in found for found in measured)] + [job.stop]
+    skip = END in store.checkpoints(job.training_key) and not job.ranked
+    rungs = [] if skip else [rung for rung in job.rungs if rung < job.stop]
 
-    for reached, share in pairwise([0.0, *stops]):
-        if ahead := [at for at in saved if reached < at <= share]:
-            path = store.checkpoint(job.training_key, ahead[-1])
-            trainer.restore(torch.load(path, map_location="cpu", weights_only=True))
-        until = math.ceil(round(share * trainer.steps, 6))
-        trainer.train(until, lambda step: report(step / trainer.steps))
-        if share not in saved:
-            with publishing(store.checkpoint(job.training_key, share)) as file:
-                torch.save(trainer.state(), file)
+    for share in [rung for rung in rungs if any(rung not in found for found in measured)] + [job.stop]:
+        checkpoints.resume(share)
+        _train(trainer, checkpoints, share, place, report, spent, note)
+        checkpoints.save_share(share)
         for key, evaluation in job.evaluations.items():
             if share not in store.measurements(key):
-                _measure(trainer, codec, orders, evaluation, store, key, share)
+                spent.decode_seconds += _measure(trainer, codec, orders, evaluation, store, key, share)
+                spent.evaluated.append((key, share))
+    return spent
+
+
+def _train(
+    trainer: Trainer,
+    checkpoints: Checkpoints,
+    share: float,
+    place: Workplace,
+    report: Callable[[float], None],
+    spent: Spent,
+    note: Callable[[str], None],
+) -> None:
+    progress, until = trainer.progress, checkpoints.step_of(share)
+    first, seconds, micro_batch = progress.step, progress.seconds, progress.micro_batch
+
+    def after_step(step: int) -> None:
+        nonlocal micro_batch
+        if micro_batch != progress.micro_batch:
+            micro_batch = progress.micro_batch
+            note(f"out of memory at step {step}. It goes on with the same batch, {micro_batch} at a time.")
+        if step < until and is_late(place):
+            checkpoints.save_step()
+            raise OutOfTime(spent)
+        if step < until and step % trainer.steps_per_epoch == 0:
+            checkpoints.end_epoch()
+        report(step / trainer.steps)
+
+    try:
+        trainer.train(until, after_step)
+    finally:
+        spent.trained += (progress.step - first) / trainer.steps
+        spent.train_seconds += progress.seconds - seconds
 
 
 def _load(source: str, dropout: float | None, place: Workplace, frozen: bool = False) -> Backbone:
     torch.set_num_threads(place.threads)
-    if place.gpu and not torch.cuda.is_available():
+    gpu = place.gpu and (has_gpu_driver() or not place.logical_gpus)
+    if gpu and not torch.cuda.is_available():
         raise RuntimeError(
             f"the run has a GPU, and torch {torch.__version__} cannot use it. "
             "Install a CUDA build of torch that suits the driver, or --set resources.gpu=0."
         )
-    return load_backbone(source, dropout, "cuda" if place.gpu else "cpu", frozen)
+    return _SHELF.backbone(source, dropout, "cuda" if gpu else "cpu", frozen)
 
 
-def _orders(job: Job, rows: list[dict[str, Any]], store: Store) -> list[tuple[str, ...]]:
+def _orders(job: Job, rows: list[dict[str, Any]], store: Store, place: Workplace) -> list[tuple[str, ...]]:
+    """Orders are scored before any job starts, except for what a search's trial is the first to need."""
     settings, entropies = job.settings, []
     if settings.order in SCORED_STRATEGIES:
         scores = store.order_scores(job.scorer_key)
         scored = rows if settings.order.startswith("ilo") else [row for row in rows if "kind" not in row]
         keys = [example_key(Example.from_json(row)) for row in scored]
-        if not scores.keys() >= set(keys):
-            raise RuntimeError("its orders could not be scored. The cause is in orders.log.")
+        if missing := {key: row for key, row in zip(keys, scored, strict=True) if key not in scores}:
+            if job.scorer is None:
+                raise RuntimeError("its orders could not be scored. The cause is in orders.log.")
+            run_scoring(Scoring(key=job.scorer_key, scorer=job.scorer, rows=list(missing.values())), place)
+            scores = store.order_scores(job.scorer_key)
         entropies = [scores[key].entropies(settings.entropy) for key in keys]
     return choose_orders(settings.order, settings.top_k, job.seed, len(rows), entropies)
 
@@ -89,8 +150,8 @@ def _measure(
     store: Store,
     key: str,
     share: float,
-) -> None:
-    """Score dev at a rung. Test and adversarial sentences are seen only at the end."""
+) -> float:
+    """Score dev at a rung. Test and adversarial sentences are seen only at the end. Gives the seconds it took."""
     started, predictions = time.perf_counter(), []
     for split in evaluation.splits if share == END else ["dev"]:
         rows = store.rows(evaluation.splits[split])
@@ -112,7 +173,7 @@ def _measure(
             )
     if share == END:
         store.add_predictions(key, predictions)
-    progress = trainer.progress
+    progress, seconds = trainer.progress, time.perf_counter() - started
     measurement = {
         "scores": summarise(predictions),
         "step": progress.step,
@@ -121,10 +182,13 @@ def _measure(
         "train_examples": progress.examples,
         "train_cut_off": trainer.cut_off,
         "train_seconds": progress.seconds,
-        "eval_seconds": time.perf_counter() - started,
+        "eval_seconds": seconds,
         "loss": progress.curve(),
         "orders": dict(Counter(order for chosen in orders for order in chosen).most_common()),
         "device": torch.cuda.get_device_name() if trainer.backbone.device.type == "cuda" else "cpu",
         "threads": torch.get_num_threads(),
     }
+    if progress.micro_batch:
+        measurement["micro_batch"] = progress.micro_batch
     store.add_measurement(key, share, measurement)
+    return seconds

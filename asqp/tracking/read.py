@@ -31,7 +31,7 @@ class Log:
 
     @property
     def kind(self) -> str | None:
-        """`run` or `sweep`, or `None` for another program's run."""
+        """`run`, `trial` or `sweep`, or `None` for another program's run."""
         return self.config.get("asqp_log")
 
     @property

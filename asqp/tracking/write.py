@@ -10,11 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import wandb
+from wandb.sdk.mailbox import HandleAbandonedError, MailboxClosedError
 
 from asqp.digests import digest
 from asqp.sweep.spec import Wandb
 from asqp.tracking.account import logged_in, recorded_setting
 from asqp.tracking.read import FORMAT, SWEEP_FILE
+
+#: What writing a log raises when the disk is full, or wandb's service process has died.
+WRITE_ERRORS = (OSError, wandb.Error, MailboxClosedError, HandleAbandonedError)
+#: How long the server may take to open a run, and to take all of it.
+_OPEN_SECONDS, _FINISH_SECONDS = 30, 60
 
 
 def choose_mode(asked: str | None) -> tuple[str, str | None]:
@@ -40,6 +46,7 @@ class Writer:
         self._workdir, self._options, self._note = workdir, options, note
         self._mode, message = choose_mode(options.mode)
         self._started = False
+        self.link: str | None = None
         if message:
             note(message)
 
@@ -51,8 +58,9 @@ class Writer:
         history: Sequence[Mapping[str, float]],
         summary: Mapping[str, Any],
         predictions: Sequence[Mapping[str, Any]],
+        kind: str = "run",
     ) -> None:
-        with self._run("run", name, group, config, failed=summary["status"] == "failed") as run:
+        with self._run(kind, name, group, config, failed=summary["status"] == "failed") as run:
             run.define_metric("*", step_metric="step")
             for row in history:
                 run.log(dict(row))
@@ -83,11 +91,19 @@ class Writer:
         except wandb.Error as error:
             if self._mode == "offline":
                 raise
-            self._note(f"W&B: going offline ({type(error).__name__}). `wandb sync` uploads the logs later.")
-            self._mode = "offline"
+            self._go_offline(type(error).__name__)
             run = self._start(kind, name, group, config)
+        if self._mode == "online":
+            self.link = run.project_url
         yield run
+        started = time.monotonic()
         run.finish(exit_code=int(failed))
+        if self._mode == "online" and time.monotonic() - started >= _FINISH_SECONDS:  # the log on disk is whole
+            self._go_offline("the server stopped answering")
+
+    def _go_offline(self, cause: str) -> None:
+        self._note(f"W&B: going offline ({cause}). `wandb sync` uploads the logs later.")
+        self._mode = "offline"
 
     def _start(self, kind: str, name: str, group: str, config: dict[str, Any]) -> Any:
         os.environ["WANDB_ERROR_REPORTING"] = "false"
@@ -109,7 +125,8 @@ class Writer:
             settings=wandb.Settings(
                 console="off",
                 silent=True,
-                init_timeout=30,
+                init_timeout=_OPEN_SECONDS,
+                finish_timeout=_FINISH_SECONDS,
                 # A run is written once it has ended, so readings of the machine would not be its own.
                 x_disable_stats=True,
                 x_disable_meta=True,

@@ -1,0 +1,113 @@
+"""Reading how a sweep stands. docs/monitoring.md gives the format."""
+
+import json
+import socket
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from asqp.errors import InputError, quoted, suggestion
+from asqp.settings import label, varying
+from asqp.sweep.board import FORMAT, HEARTBEAT_SECONDS, STATUS_FILE
+from asqp.sweep.spec import Prune
+
+Status = dict[str, Any]
+STATES = ("finished", "pruned", "failed", "running", "pending")
+#: A launcher on another machine is taken for dead after this long without a sign. NFS may lag by a minute.
+_SILENCE = 24 * HEARTBEAT_SECONDS
+
+
+def sweep_folders(workdir: Path) -> list[Path]:
+    """The latest first."""
+
+    def changed(folder: Path) -> tuple[bool, float]:
+        status = folder / STATUS_FILE
+        return status.exists(), (status if status.exists() else folder).stat().st_mtime
+
+    return sorted((path for path in workdir.glob("sweeps/*") if path.is_dir()), key=changed, reverse=True)
+
+
+def read_status(workdir: Path, sweep: str | None = None) -> Status:
+    """Of the named sweep, or of the latest."""
+    folders = {folder.name: folder for folder in sweep_folders(workdir.expanduser())}
+    if not folders:
+        raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")
+    if sweep is not None and sweep not in folders:
+        raise InputError(
+            f"--sweep: {workdir} has no sweep {quoted(sweep)}. Use {', '.join(folders)}.{suggestion(sweep, folders)}"
+        )
+    folder = folders[sweep or next(iter(folders))]
+    path = folder / STATUS_FILE
+    try:
+        status = _from_file(path) if path.exists() else _from_logs(folder)
+        if status["state"] == "running" and not _is_alive(status):
+            status |= {"state": "killed", "activity": "", "seconds_left": None, "nodes": []}
+            status["links"] = {"wandb": status["links"].get("wandb")}
+            for _, run in every_run(status):
+                run["status"] = "pending" if run["status"] == "running" else run["status"]
+        return status | {"counts": _counts(status), "sweeps": list(folders)}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged"
+        raise InputError(f"{path}: the file cannot be read ({cause}). The next launch writes it again.") from None
+
+
+def every_run(status: Status) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each run with its trial or its cell."""
+    for owner in (*(trial for study in status["searches"] for trial in study["trials"]), *status["cells"]):
+        yield from ((owner, run) for run in owner["runs"])
+
+
+def _counts(status: Status) -> dict[str, int]:
+    counts = Counter(run["status"] for cell in status["cells"] for run in cell["runs"])
+    return {"runs": counts.total()} | {state: counts[state] for state in STATES}
+
+
+def _from_file(path: Path) -> Status:
+    status = dict(json.loads(path.read_bytes()))
+    if status["format"] > FORMAT:
+        raise InputError(f"{path}: a later version of asqp wrote this file. Upgrade asqp.")
+    return status | {"updated": path.stat().st_mtime}
+
+
+def _is_alive(status: Status) -> bool:
+    launcher, silence = status["launcher"], time.time() - status["updated"]
+    if launcher["host"] != socket.gethostname():
+        return bool(silence < _SILENCE)
+    try:
+        process = psutil.Process(launcher["pid"])
+        return bool(abs(process.create_time() - launcher["since"]) < 2 and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.AccessDenied:  # another user's
+        return bool(silence < _SILENCE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _from_logs(folder: Path) -> Status:
+    """Releases before 0.3 wrote no status file."""
+    from asqp.tracking.read import read_logs
+
+    logs, _ = read_logs(folder.parent.parent / "wandb")
+    if not (heads := [log for log in logs if log.kind == "sweep" and log.config["sweep"] == folder.name]):
+        raise InputError(f"{folder}: the sweep has no status and no W&B log yet. Launch it.")
+    sweep, summaries = heads[-1].sweep(), {log.config["key"]: log.summary for log in logs if log.kind == "run"}
+    cells, within = sweep["cells"], sweep["prune"].get("within", Prune.within)
+    names = varying([cell["settings"] for cell in cells])
+    strata: dict[object, int] = {}
+    for cell in cells:
+        cell["label"] = label(cell["settings"], names)
+        cell["stratum"] = strata.setdefault(tuple(map(cell["settings"].get, within)), len(strata))
+        for run in cell["runs"]:
+            summary = summaries.get(run["key"], {})
+            run["dev_f1"] = [[summary["share"], summary["dev_f1"]]] if "dev_f1" in summary else []
+            run |= {"error": summary.get("error", "")} if run["status"] == "failed" else {}
+    left = any(run["status"] == "pending" for cell in cells for run in cell["runs"])
+    return (
+        {"format": FORMAT, "name": sweep["name"], "profile": sweep["profile"], "within": within, "cells": cells}
+        | {"state": "stopped" if left else "finished", "activity": "", "updated": heads[-1].time}
+        | dict.fromkeys(("started", "launcher", "seconds_left", "deadline"))
+        | {"searches": [], "nodes": [], "links": {}, "notes": []}
+    )

@@ -1,0 +1,65 @@
+"""The sentences and figures about a status that the terminal and the page both show."""
+
+import time
+from collections import Counter
+from statistics import fmean
+from typing import Any
+
+from asqp.durations import duration
+from asqp.monitor.status import STATES, Status, every_run
+
+_STATES = {
+    "finished": "finished",
+    "stopped": "stopped with runs left; the same command goes on",
+    "interrupted": "interrupted; the same command goes on",
+    "killed": "its launcher is gone; the same command goes on",
+    "halted": "stopped by an error",
+}
+
+
+def headline(status: Status) -> str:
+    """Such as `training for 5 min, about 2.0 h left`."""
+    now = time.time()
+    if status["state"] != "running":
+        cause = f": {status['activity']}" * bool(status["activity"])
+        return f"{_STATES[status['state']]} ({duration(max(0, now - status['updated']))} ago){cause}"
+    parts = [status["activity"], f"launched {duration(max(0, now - status['started']))} ago"]
+    if status["seconds_left"]:
+        parts.append(f"about {duration(status['seconds_left'])} left")
+    if status["deadline"]:
+        parts.append(f"the time budget ends in {duration(max(0, status['deadline'] - now))}")
+    return ", ".join(parts)
+
+
+def run_counts(status: Status) -> str:
+    counts = status["counts"]
+    return f"{counts['runs']:,} runs: " + ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state])
+
+
+def trial_counts(status: Status) -> str | None:
+    counts = Counter(trial["status"] for study in status["searches"] for trial in study["trials"])
+    if not (planned := sum(study["planned"] for study in status["searches"])):
+        return None
+    counts["pending"] += planned - counts.total()
+    return f"{planned:,} trials: " + ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state])
+
+
+def curve(owner: dict[str, Any]) -> list[tuple[float, float]]:
+    """A cell's mean dev F1 at each share of training, over the seeds that have got there."""
+    scores: dict[float, list[float]] = {}
+    for run in owner["runs"]:
+        for share, score in run["dev_f1"]:
+            scores.setdefault(share, []).append(score)
+    return sorted((share, fmean(found)) for share, found in scores.items())
+
+
+def best(status: Status) -> str | None:
+    whole = [cell for cell in status["cells"] if all(run["status"] == "finished" for run in cell["runs"])]
+    if not (scores := [(points[-1][1], cell["label"]) for cell in whole if (points := curve(cell))]):
+        return None
+    return "Best dev F1: {:.1f} ({})".format(*max(scores, key=lambda scored: scored[0]))
+
+
+def runs_that_are(status: Status, state: str) -> list[tuple[str, dict[str, Any]]]:
+    """With their names."""
+    return [(f"{owner['label']} seed={run['seed']}", run) for owner, run in every_run(status) if run["status"] == state]

@@ -1,0 +1,25 @@
+"""A status for the terminal."""
+
+from asqp.errors import printable
+from asqp.monitor import summary
+from asqp.monitor.status import Status
+
+_LISTED = 10
+
+
+def status_text(status: Status) -> str:
+    lines = [f"{status['name']}, profile {status['profile']}: {summary.headline(status)}"]
+    lines += filter(None, (summary.trial_counts(status), summary.run_counts(status), summary.best(status)))
+    if nodes := status["nodes"]:
+        lines.append(f"Nodes: {sum(node['jobs'] > 0 for node in nodes)} of {len(nodes)} in use")
+    running = summary.runs_that_are(status, "running")
+    lines += _listed("Running", [f"{run['share']:4.0%}  {name}  on {run['node']}" for name, run in running])
+    lines += _listed("Failed", [f"{name}: {run['error']}" for name, run in summary.runs_that_are(status, "failed")])
+    if others := [name for name in status["sweeps"] if name != status["name"]]:
+        lines.append(f"--sweep shows another: {', '.join(others)}")
+    return "\n".join(map(printable, lines))
+
+
+def _listed(title: str, entries: list[str]) -> list[str]:
+    more = [f"and {len(entries) - _LISTED:,} more"] * (len(entries) > _LISTED)
+    return [f"{title}:", *(f"  {entry}" for entry in (*entries[:_LISTED], *more))] if entries else []
