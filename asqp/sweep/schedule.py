@@ -1,6 +1,7 @@
 """What to train next, and what has become of every run. No files, clocks or processes are involved."""
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -52,7 +53,7 @@ class Schedule:
 
         self._length: Callable[[Run], float] = lambda _: 0.0
         self._lane: Callable[[Run], Hashable] = lambda _: None
-        self._longest: dict[int, float] = {}
+        self._longest: dict[tuple[int, int], float] = {}
         self._queues: dict[Hashable, list[tuple[tuple[float, ...], int]]] = defaultdict(list)
         self._queued: set[Run] = set()
         self._populate()
@@ -80,8 +81,11 @@ class Schedule:
         """From now on, long runs start first. Runs that take the same resources are in the same `lane`."""
         self._length, self._lane, self._longest = length, lane, {}
         for run in self.pending():
-            family = self._place_of[run.cell][0]
-            self._longest[family] = max(self._longest.get(family, 0), length(run))
+            place = self._place_of[run.cell]
+            self._longest[place] = max(self._longest.get(place, 0), length(run))
+        for cell, place in self._place_of.items():  # twins go last, or they would wait on disk for a rescue
+            if cell.twin and place in self._longest and (theirs := self._place_of[cell.twin]) in self._longest:
+                self._longest[theirs] = min(self._longest[theirs], self._longest[place])
         self._queues.clear()
         self._queued.clear()
         self._enqueue(self._order)
@@ -147,8 +151,8 @@ class Schedule:
         """Under pruning, runs start bracket by bracket, so that few are paused at any time."""
         if not self.prune.rungs:
             return (-self._length(run),)
-        family, bracket = self._place_of[run.cell]
-        return -self._longest.get(family, 0), family, bracket, -self._length(run)
+        place = self._place_of[run.cell]
+        return -self._longest.get(place, math.inf), *place, -self._length(run)
 
     def _ready(self, run: Run) -> bool:
         reach = self.verdicts[run.cell].reach

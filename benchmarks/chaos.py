@@ -1,0 +1,226 @@
+"""Kills workers, nodes and launchers during a sweep, and compares what comes out with an undisturbed sweep.
+
+    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster]
+
+The model is tiny and real. The seed fixes what is killed and at which kind of moment, and the machine the rest.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import tiny
+from local_cluster import LocalCluster
+
+from asqp.errors import InputError
+from asqp.monitor.status import read_status
+from asqp.tracking.read import read_logs
+
+# Dropout, rewrites, scored orders, two rungs and a shared training: all that a resumed run could get wrong.
+SWEEP = """
+name: chaos
+base: {{dataset: ./data, backbone: ./t5, recipe: fast, freeze_embeddings: false, epochs: 24, batch_size: 6,
+       order: dlo, top_k: 2, attack: none}}
+axes: {{lr: [1e-2, 3e-3, 1e-5], augment: [none, hard]}}
+include: [{{lr: 1e-2, beams: 2}}]
+seeds: {seeds}
+prune: {{rungs: [0.4, 0.7], keep: 0.5}}
+resources: {{cpu: 1}}
+"""
+SIGNALS = ("SIGKILL", "SIGTERM", "SIGINT")
+MOMENTS = ("in a checkpoint", "at a rung", "while training", "at any time")
+Kill = tuple[str, str]
+
+
+class Sweep:
+    """One work directory, and its launcher."""
+
+    def __init__(self, folder: Path, name: str, cluster: LocalCluster | None = None) -> None:
+        self._folder, self.workdir, self._cluster = folder, folder / name, cluster
+        self.output = folder / f"{name}.txt"
+        self.start()
+
+    def start(self) -> None:
+        joining = ["--address", self._cluster.address] if self._cluster else []
+        with self.output.open("a") as output:
+            self.launcher = subprocess.Popen(
+                [sys.executable, "-m", "asqp", "sweep", "chaos.yaml", "--workdir", str(self.workdir), *joining],
+                cwd=self._folder,
+                env=os.environ | {"WANDB_MODE": "offline"} | (self._cluster.environment if self._cluster else {}),
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # ignored in a background job
+            )
+
+    def wait_for(self, condition: Callable[[], object]) -> bool:
+        """False if the sweep ends first."""
+        while self.launcher.poll() is None:
+            with suppress(OSError):
+                if condition():
+                    return True
+            time.sleep(0.002)
+        return False
+
+    def processes(self) -> list[psutil.Process]:
+        """The launcher's descendants, and the cluster's workers."""
+        found = psutil.Process(self.launcher.pid).children(recursive=True)
+        return found + (self.workers() if self._cluster else [])
+
+    def workers(self) -> list[psutil.Process]:
+        parent, found = psutil.Process((self._cluster.process if self._cluster else self.launcher).pid), []
+        for child in parent.children(recursive=True):
+            with suppress(psutil.Error):
+                found += [child] * " ".join(child.cmdline()).startswith(("ray::ImplicitFunc", "ray::_Hand"))
+        return found
+
+    def files(self, pattern: str) -> set[Path]:
+        return set(self.workdir.glob(f"store/{pattern}"))
+
+    def close(self) -> None:
+        self.launcher.kill()
+        self.launcher.wait()
+
+
+def kills_for(count: int, seed: int, nodes: bool) -> list[Kill]:
+    """Every target in turn, at shuffled moments."""
+    targets = ["worker", *["node"] * nodes, *SIGNALS]
+    moments = [MOMENTS[n % len(MOMENTS)] for n in range(count)]
+    random.Random(seed).shuffle(moments)
+    return [(targets[n % len(targets)], moment) for n, moment in enumerate(moments)]
+
+
+def await_moment(sweep: Sweep, moment: str, chance: random.Random) -> bool:
+    if moment == "at any time":  # the start of Ray and order scoring too
+        end = time.monotonic() + chance.uniform(0.5, 15)
+        return sweep.wait_for(lambda: time.monotonic() > end)
+    pattern = {"at a rung": "rungs/*/at-*.json", "in a checkpoint": "trainings/*/.*.partial"}.get(moment)
+    before = sweep.files(pattern := pattern or "trainings/*/step-*.pt")
+    if not sweep.wait_for(lambda: sweep.files(pattern) - before):
+        return False
+    time.sleep(chance.uniform(0, 1) * (moment == "while training"))
+    return sweep.launcher.poll() is None
+
+
+def kill_launcher(sweep: Sweep, name: str) -> Iterator[str]:
+    processes = sweep.processes()
+    if name == "SIGINT":  # a terminal sends Ctrl-C to the whole group
+        os.killpg(sweep.launcher.pid, signal.SIGINT)
+    else:
+        sweep.launcher.send_signal(getattr(signal, name))
+    # Before its handlers are in place, a signal ends the launcher as it does any program.
+    if (status := sweep.launcher.wait(120)) not in (0, 130, -getattr(signal, name)):
+        yield f"after {name} the launcher ended with status {status}"
+    deadline = time.monotonic() + 60
+    while (left := [process for process in processes if _is_alive(process)]) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if left:
+        yield f"after {name} these outlived the launcher by a minute: {[process.name() for process in left]}"
+    with suppress(InputError):  # it was killed before it began
+        if read_status(sweep.workdir)["state"] == "running":
+            yield f"after {name} the status says that the sweep is running"
+    sweep.start()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def figures(workdir: Path) -> dict[str, Any]:
+    """All that a sweep found, without its timings."""
+    found = {
+        str(path.relative_to(workdir)): json.loads(path.read_text()) for path in workdir.glob("store/ru*/*/*.json")
+    }
+    found = {name: {key: value[key] for key in value if "seconds" not in key} for name, value in found.items()}
+    found["decisions"] = [log for log in read_logs(workdir / "wandb")[0] if log.kind == "sweep"][-1].sweep()["cells"]
+    return found | {"table": (workdir / "sweeps/chaos/report/f1.md").read_text()}
+
+
+def most_epochs_lost(workdir: Path) -> float:
+    """By the workers' logs: from the furthest epoch that a training had reached to where a later job took it up."""
+    most = 0.0
+    for log in workdir.glob("sweeps/chaos/logs/*.log"):
+        furthest = 0
+        for event, step, epoch in re.findall(r"(reached|goes on from) step (\d+) of \d+, (\d+)", log.read_text()):
+            most = max(most, (furthest - int(step)) / int(epoch) if event != "reached" else 0)
+            furthest = int(step)
+    return most
+
+
+def chaos(folder: Path, kills: Sequence[Kill], seed: int, nodes: bool, seeds: int = 2) -> dict[str, Any]:
+    """A sweep that ends before all `kills` are done is compared, and another begun."""
+    tiny.save_t5(folder / "t5")
+    tiny.save_data(folder / "data")
+    (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1))))
+    calm = Sweep(folder, "calm")
+    assert calm.launcher.wait() == 0, calm.output.read_text()
+    expected, chance, left = figures(calm.workdir), random.Random(seed), list(kills)
+    faults: list[str] = []
+    sweeps, lost = 0, 0.0
+    with ExitStack() as stack:
+        cluster = stack.enter_context(LocalCluster(folder / "cluster.txt")) if nodes else None
+        alive = [cluster.add(), cluster.add()] if cluster else []
+        while left and not faults:
+            sweep = Sweep(folder, f"chaos-{(sweeps := sweeps + 1)}", cluster)
+            stack.callback(sweep.close)
+            while left and await_moment(sweep, left[0][1], chance):
+                if (target := left[0][0]) in SIGNALS:
+                    faults += kill_launcher(sweep, target)
+                elif cluster and target == "node":
+                    cluster.kill(alive.pop(chance.randrange(len(alive))))
+                    alive.append(cluster.add())
+                elif sweep.wait_for(sweep.workers):
+                    for worker in sweep.workers():  # all, so that the one at the chosen moment is among them
+                        with suppress(psutil.NoSuchProcess):
+                            worker.kill()
+                else:
+                    break
+                print("killed: {}, {}".format(*left.pop(0)), file=sys.stderr, flush=True)
+            if sweep.launcher.wait() or "Traceback" in sweep.output.read_text():
+                faults.append(f"a launcher failed: {sweep.output.read_text()[-3000:]}")
+                break
+            found, lost = figures(sweep.workdir), max(lost, most_epochs_lost(sweep.workdir))
+            faults += [f"{name} differs" for name in expected | found if expected.get(name) != found.get(name)]
+            faults += [f"{path} was left" for path in sweep.files("*/*/.*.partial") | sweep.files("*/*/step-*")]
+    return {
+        "kills": dict(Counter(target for target, _ in kills[: len(kills) - len(left)])),
+        "moments": dict(Counter(moment for _, moment in kills[: len(kills) - len(left)])),
+        "sweeps": sweeps,
+        "runs": read_status(calm.workdir)["counts"],
+        "compared": len(expected),
+        "most_epochs_lost": lost,
+        "faults": faults + [f"a run lost {lost} epochs"] * (lost > 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--cluster", action="store_true", help="Join a cluster of several nodes, and kill those too.")
+    parser.add_argument("--keep", type=Path, help="A new folder to work in, which stays.")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        kills = kills_for(options.kills, options.seed, options.cluster)
+        result = chaos((options.keep or Path(scratch)).resolve(), kills, options.seed, options.cluster)
+    print(json.dumps(result, indent=2))
+    sys.exit(bool(result["faults"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""What planning and scheduling cost, with a stand-in for training that takes no time.
+
+    python benchmarks/scheduling.py [--runs 200 2000]
+
+All else is real: Ray Tune, Optuna, the store, the status file, and a W&B log for each run with as many predictions
+as Rest15 and its attack have.
+"""
+
+import argparse
+import json
+import os
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import types
+from contextlib import suppress
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+from utilisation import plan_in
+
+from asqp.sweep.hardware import local_hardware
+from asqp.sweep.job import Job, Spent, Workplace
+from asqp.sweep.store import END, Store
+
+SENTENCES = {"dev": 209, "test": 537, "adv": 1046}
+
+
+def sweep_text(runs: int) -> str:
+    """Strata of ten cells with five seeds."""
+    decays = [n / 1000 for n in range(runs // 50)]
+    return f"""
+base: {{dataset: sample, backbone: ./t5-base, lora: 1, fraction: 0.1}}
+axes: {{weight_decay: {decays}, epochs: {list(range(1, 11))}}}
+prune: {{rungs: [0.25, 0.5], keep: 0.5, within: [weight_decay]}}
+resources: {{cpu: 1, gpu: 0}}
+"""
+
+
+def stand_in(job: Job, place: Workplace, *_: object) -> Spent:
+    store = Store(place.workdir)
+    for key, evaluation in job.evaluations.items():
+        for share in {*(rung for rung in job.rungs if rung < job.stop), job.stop} - store.measurements(key).keys():
+            if share == END:
+                store.add_predictions(key, _predictions(store, evaluation.splits))
+            scores = {"dev_f1": random.Random(f"{key}{share}").gauss(40, 3)}
+            loss = [(step, 1 / step) for step in range(1, int(100 * share) + 1)]
+            store.add_measurement(key, share, {"scores": scores, "step": len(loss), "loss": loss, "eval_seconds": 0})
+    return Spent()
+
+
+def _predictions(store: Store, splits: dict[str, str]) -> list[dict[str, Any]]:
+    return [
+        {"split": split, "index": index % SENTENCES["test"], "sentence": row["text"], "source": row.get("source")}
+        | {"probe": row.get("kind"), "gold": row["quads"], "predicted": row["quads"][:1], "cut_off": False}
+        | {"counts": [len(row["quads"][:1])] * 2 + [len(row["quads"])]}
+        for split, key in splits.items()
+        for index, row in enumerate(islice(cycle(store.rows(key)), SENTENCES[split]))
+    ]
+
+
+def _trial_with_stand_in(config: dict[str, Any]) -> None:
+    from asqp.cluster import trials
+
+    worker: Any = sys.modules.setdefault("asqp.sweep.worker", types.ModuleType("worker"))
+    worker.run_job = stand_in
+    trials._trial(config)
+
+
+def launch_in(folder: Path, runs: int) -> dict[str, float]:
+    """In a process of its own, for its peak memory."""
+    from asqp.cluster.local import guarded
+    from asqp.sweep.launch import run_sweep
+
+    with guarded():  # Ray reads its settings when it is imported
+        from asqp.cluster import trials
+    trials._trial = _trial_with_stand_in
+    service = [0]
+
+    def watch_service() -> None:
+        while True:
+            with suppress(psutil.Error):
+                cores = [child for child in psutil.Process().children() if "wandb" in child.name()]
+                service.append(sum(child.memory_info().rss for child in cores))
+            time.sleep(2)
+
+    threading.Thread(target=watch_service, daemon=True).start()
+    started = time.monotonic()
+    tally = run_sweep(plan_in(folder, sweep_text(runs)), folder / "runs", local_hardware())
+    assert tally["finished"] + tally["pruned"] == runs, tally
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return {"seconds": time.monotonic() - started, "memory": peak, "service": max(service)}
+
+
+def planning_seconds(folder: Path, runs: int) -> float:
+    """The whole command, from the start of Python: the median of five."""
+    plan_in(folder, sweep_text(runs))
+    times = []
+    for _ in range(5):
+        started = time.monotonic()
+        command = [sys.executable, "-m", "asqp", "sweep", "sweep.yaml", "--dry-run", "--json"]
+        assert json.loads(subprocess.check_output(command, cwd=folder))["runs"] == runs
+        times.append(time.monotonic() - started)
+    return statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", type=int, nargs="*", default=[200, 2000], help="Multiples of 50.")
+    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    os.environ["WANDB_MODE"] = "offline"
+    if options.child:
+        return print(json.dumps(launch_in(options.child, options.runs[0])))
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"Planning 10,000 runs: {planning_seconds(Path(folder), 10_000):.2f} s", flush=True)
+    for runs in options.runs:
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, __file__, "--child", folder, "--runs", str(runs)]
+            found = json.loads(subprocess.check_output(command))
+            print(
+                f"{runs:,} runs: {found['seconds']:.0f} s, {found['seconds'] / runs:.2f} s a run. Launcher "
+                f"{found['memory'] / 1e6:.0f} MB, and W&B's service {found['service'] / 1e6:.0f} MB. "
+                f"Planning them again once finished: {planning_seconds(Path(folder), runs):.2f} s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
