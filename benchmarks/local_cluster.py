@@ -74,7 +74,7 @@ def _serve() -> None:
 
         # A lost node is noticed in seconds, not in half a minute.
         checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
-        head = {"num_cpus": 0, "include_dashboard": False, "temp_dir": str(scratch), "_system_config": checks}
+        head = {"num_cpus": 0, "include_dashboard": False, "_system_config": checks}
         cluster, nodes = Cluster(initialize_head=True, head_node_args=head), {}
         try:
             for line in sys.stdin:
