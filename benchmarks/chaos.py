@@ -32,7 +32,7 @@ from asqp.tracking.read import read_logs
 # Dropout, rewrites, scored orders, two rungs and a shared training: all that a resumed run could get wrong.
 SWEEP = """
 name: chaos
-base: {{dataset: ./data, backbone: ./t5, recipe: fast, freeze_embeddings: false, epochs: 24, batch_size: 6,
+base: {{dataset: ./data, backbone: ./t5, recipe: fast, freeze_embeddings: false, epochs: {epochs}, batch_size: 6,
        order: dlo, top_k: 2, attack: none}}
 axes: {{lr: [1e-2, 3e-3, 1e-5], augment: [none, hard]}}
 include: [{{lr: 1e-2, beams: 2}}]
@@ -162,11 +162,13 @@ def most_epochs_lost(workdir: Path) -> float:
     return most
 
 
-def chaos(folder: Path, kills: Sequence[Kill], seed: int, nodes: bool, seeds: int = 2) -> dict[str, Any]:
+def chaos(
+    folder: Path, kills: Sequence[Kill], seed: int, nodes: bool, seeds: int = 2, epochs: int = 24
+) -> dict[str, Any]:
     """A sweep that ends before all `kills` are done is compared, and another begun."""
     tiny.save_t5(folder / "t5")
     tiny.save_data(folder / "data")
-    (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1))))
+    (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1)), epochs=epochs))
     calm = Sweep(folder, "calm")
     assert calm.launcher.wait() == 0, calm.output.read_text()
     expected, chance, left = figures(calm.workdir), random.Random(seed), list(kills)

@@ -9,12 +9,14 @@ import os
 import secrets
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from asqp.cluster.local import environment, guarded, private_home
 
-_NEW_MOUNTS = 0x20000
+_NEW_MOUNTS, _OWN_FOLDERS = 0x20000, 0x200
 
 
 class LocalCluster:
@@ -41,7 +43,7 @@ class LocalCluster:
         self.process.communicate(timeout=120)
 
     def add(self, cpus: int = 1, gpus: int = 0, hidden: Path | None = None) -> str:
-        """Gives the node's id. Its GPUs are logical. It sees an empty folder at `hidden`, as all later nodes do."""
+        """Gives the node's id. Its GPUs are logical. It sees an empty folder at `hidden`."""
         return str(self._order("add", cpus, gpus, hidden and str(hidden)))
 
     def kill(self, node: str) -> None:
@@ -53,12 +55,19 @@ class LocalCluster:
         return json.loads(self.process.stdout.readline())
 
 
-def _hide(folder: str) -> None:
-    """From this thread's later children. It takes root."""
-    if ctypes.CDLL(None, use_errno=True).unshare(_NEW_MOUNTS):
-        raise OSError(ctypes.get_errno(), "no mount namespace")
-    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
-    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
+@contextmanager
+def _hiding(folder: str) -> Iterator[None]:
+    """From the processes that this thread starts meanwhile. It takes root."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with Path("/proc/thread-self/ns/mnt").open() as before:
+        if libc.unshare(_NEW_MOUNTS):
+            raise OSError(ctypes.get_errno(), "no mount namespace")
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
+        yield
+        libc.unshare(_OWN_FOLDERS)  # from the threads that were started meanwhile
+        if libc.setns(before.fileno(), _NEW_MOUNTS):
+            raise OSError(ctypes.get_errno(), "no way back")
 
 
 def _serve() -> None:
@@ -81,9 +90,8 @@ def _serve() -> None:
                 answer = cluster.address
                 match json.loads(line):
                     case ["add", cpus, gpus, hidden]:
-                        if hidden:
-                            _hide(hidden)
-                        node = cluster.add_node(num_cpus=cpus, num_gpus=gpus)
+                        with _hiding(hidden) if hidden else nullcontext():
+                            node = cluster.add_node(num_cpus=cpus, num_gpus=gpus)
                         nodes[answer := node.node_id] = node
                     case ["kill", identity]:
                         cluster.remove_node(nodes.pop(identity), allow_graceful=False)

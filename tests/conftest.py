@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -85,6 +86,12 @@ def server(monkeypatch):
         started.shutdown()
 
 
+def program(*names):
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]}")
+    return path
+
+
 def write_jsonl(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
@@ -110,3 +117,49 @@ def plan_of(tmp_path):
         return make_plan(load_sweep(tmp_path / "sweep.yaml", gpus, **options))
 
     return plan
+
+
+class Launcher:
+    """Launches sweeps of the tiny model on one work directory, without Ray. A run has 4 epochs of 2 updates."""
+
+    def __init__(self, plan_of, folder, base, monkeypatch, capfd):
+        from asqp.sweep.hardware import Hardware
+        from asqp.sweep.store import Store
+
+        self._plan_of, self._base, self._monkeypatch, self._capfd = plan_of, base, monkeypatch, capfd
+        self.workdir, self.hardware = folder / "runs", Hardware(1, 0, 8 * 10**9)
+        self.store = Store(self.workdir)
+
+    def plan(self, text="", *changes):
+        return self._plan_of(f"{self._base}\n{text}" + "\nseeds: [1]" * ("seeds:" not in text), changes=changes)
+
+    def __call__(self, text="", *changes, after_step=lambda job, share: None, **options):
+        """Gives the runs by status. `steps` and `said` are then those of this launch."""
+        from plain_crew import PlainCrew
+
+        from asqp.sweep import launch
+
+        def stepped(job, share):
+            self.steps.append(share)
+            after_step(job, share)
+
+        self.steps, plan = [], self.plan(text, *changes)
+        self._monkeypatch.setattr(launch, "Crew", PlainCrew)
+        self._monkeypatch.setattr(PlainCrew, "after_step", staticmethod(stepped))
+        try:
+            self.ending = launch.launch(plan, self.workdir, self.hardware, **options)
+        finally:
+            self.said = self._capfd.readouterr().err
+        return self.ending.tally
+
+    def preview(self, text="", *changes, prune=True):
+        from asqp.sweep.preview import preview
+
+        return preview(self.plan(text, *changes), self.workdir, self.hardware, prune, print)
+
+
+@pytest.fixture
+def launcher(plan_of, tmp_path, tiny_t5, tiny_data, monkeypatch, capfd):
+    settings = "recipe: fast, epochs: 4, batch_size: 6, lr: 1e-2, eval_limit: 2, attack: none"
+    base = f"base: {{dataset: {tiny_data}, backbone: {tiny_t5}, {settings}}}"
+    return Launcher(plan_of, tmp_path, base, monkeypatch, capfd)

@@ -6,11 +6,15 @@ The work directories lack the libraries' own logs and W&B's artifact records, wh
 import csv
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from conftest import asqp
 
+from asqp.monitor.status import read_status
+from asqp.monitor.studies import storage_of
+from asqp.monitor.text import status_text
 from asqp.sweep.hardware import local_hardware
 from asqp.sweep.launch import run_sweep
 from asqp.sweep.plan import make_plan
@@ -60,6 +64,13 @@ def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(release,
     assert ("--set gate=full" in done.stderr) == (release == FIRST)
     assert {path.name for path in workdir.glob("store/data/*")} == before
     assert_tables_as_released(release, workdir / "sweeps/stored/report")
+
+
+@every_release
+def test_its_sweep_has_a_status(release, workdir):
+    status, then = read_status(workdir), Counter(row["status"] for row in rows(release / "results.csv"))
+    assert status["state"] == "finished" and then.items() <= status["counts"].items()
+    assert "Best dev F1" in status_text(status) and len(storage_of(status).get_all_studies()) == 2
 
 
 def test_a_program_that_plans_without_the_work_directory_trains_nothing_either(workdir):

@@ -2,13 +2,13 @@
 
 import csv
 import json
-import os
 import shutil
 import subprocess
 from statistics import fmean
 from xml.etree import ElementTree
 
 import pytest
+from conftest import program
 from playwright.sync_api import sync_playwright
 from simulated import grid, write_sweep
 
@@ -24,12 +24,6 @@ from asqp.targets.orders import ORDERS
 
 NASTY = '=<script>alert("x")</script> _ % & # | $a^$ \\x{ ~ [汉字] é--\x1b'
 SOUP = Quad("<b>soup</b>", "food & drink", "thin", "negative")
-
-
-def program(*names):
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]}")
-    return path
 
 
 @pytest.fixture(scope="module")

@@ -34,6 +34,9 @@ class WandbServer(ThreadingHTTPServer):
     def answer(self, query, variables):
         if "viewer {" in query:
             return {"viewer": {"id": "1", "entity": "lab", "username": "lab", "teams": {"edges": []}}}
+        if "mutation UpsertBucket" in query:
+            project = {"id": "1", "name": "asqp", "entity": {"id": "1", "name": "lab"}}
+            return {"upsertBucket": {"bucket": {"id": "1", "name": variables["name"], "project": project}}}
         if (variables.get("entity"), variables.get("project")) != ("lab", "asqp"):
             return {"project": None}
         if "query Runs(" in query:
@@ -58,6 +61,8 @@ class WandbServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        if self.path != "/graphql":  # it opens a new run, and then takes none of its data
+            return self._send(503, b"{}")
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.headers["Authorization"] != "Basic " + base64.b64encode(f"api:{KEY}".encode()).decode():
             return self._send(401, b'{"errors": [{"message": "user is not logged in"}]}')

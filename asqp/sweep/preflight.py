@@ -15,6 +15,9 @@ from asqp.sweep.search.schedule import SearchSchedule
 from asqp.sweep.search.studies import reachable
 from asqp.sweep.store import Store
 
+#: As benchmarks/utilisation.py finds it.
+_PAUSED_PER_WORKER = 2
+
 
 def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
     """The number of weights of each backbone and scorer. Raises `InputError` for one that is missing."""
@@ -94,7 +97,9 @@ def disk_needed(schedule: Schedule, store: Store, sizes: dict[str, int], slots: 
         "best": sum(max(weights.get(cell, 0) for cell in stratum) for stratum in schedule.strata if stratum),
     }
     waiting = [sum(weights.get(cell, 0) for cell in group if not cell.protected) for group in schedule.brackets]
-    paused = max(waiting, default=0) if schedule.prune.rungs else 0
+    # While a bracket waits for its slowest run, each other worker leaves a few runs of later brackets at a rung.
+    ahead = _PAUSED_PER_WORKER * (slots - 1) * sum(trainings.values()) / max(1, len(trainings))
+    paused = min(sum(waiting), max(waiting, default=0) + ahead) if schedule.prune.rungs else 0
     # A run that trains has its last epoch on disk, and now and then the next one beside it.
     running = sorted(trainings.values(), reverse=True)[:slots]
     return kept[spec.keep_weights] + 3 * (paused + 1.5 * sum(running))  # with the optimiser's two moments

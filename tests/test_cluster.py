@@ -1,0 +1,139 @@
+"""`--address`, on a real Ray cluster of several nodes on this machine. Its GPUs are logical."""
+
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import pytest
+import yaml
+from conftest import ROOT, asqp
+from local_cluster import LocalCluster
+
+from asqp.cli.sweep import sweep
+from asqp.cluster.joined import cluster_hardware
+from asqp.errors import InputError
+from asqp.monitor.status import read_status
+from asqp.monitor.summary import runs_that_are
+from asqp.sweep.hardware import has_gpu_driver
+
+SWEEP = """
+name: wide
+base: {{dataset: {data}, backbone: ./small, recipe: fast, epochs: 5, batch_size: 6, order: dlo, top_k: 1,
+       augment: hard, attack: none, eval_limit: 2}}
+axes: {{backbone: [./small, ./large]}}
+overrides: [{{when: {{backbone: ./large}}, set: {{epochs: 60}}}}]
+seeds: [1, 2]
+resources: {{gpu: 0.5, cpu: 1, overrides: [{{when: {{backbone: ./large}}, set: {{gpu: 1}}}}]}}
+profiles: {{cpu: {{seeds: [1]}}}}
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, tiny_t5, tiny_data):
+    for name in ("small", "large"):
+        shutil.copytree(tiny_t5, tmp_path / name)
+    (tmp_path / "large/more.txt").write_text("makes it another model")
+    (tmp_path / "wide.yaml").write_text(SWEEP.format(data=tiny_data))
+    return tmp_path
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    if has_gpu_driver():
+        pytest.skip("logical GPUs need a machine without real ones")
+    with LocalCluster(tmp_path / "cluster.log") as started:
+        yield started
+
+
+def status_once(launcher, folder, condition):
+    while launcher.poll() is None:
+        with suppress(InputError):
+            if condition(status := read_status(folder / "runs")):
+                return status
+        time.sleep(0.05)
+    pytest.fail(launcher.stderr.read())
+
+
+def test_a_sweep_spreads_over_the_nodes_and_outlives_one(cluster, folder):
+    first = cluster.add(cpus=2, gpus=1)
+    cluster.add(cpus=1, gpus=1)
+    # The nodes have this checkout installed. The launcher runs a copy, which marks the processes that import it.
+    package = shutil.copytree(ROOT / "asqp", folder / "copy/asqp")
+    with (package / "sweep/worker.py").open("a") as file:
+        file.write("\nprint('from the copy')\n")
+    environment = os.environ | cluster.environment | {"PYTHONPATH": str(package.parent)}
+    command = [sys.executable, "-m", "asqp", "sweep", "wide.yaml", "--address", cluster.address]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as launcher:
+        try:
+            status = status_once(launcher, folder, lambda status: status["counts"]["running"] == 2)
+            running = runs_that_are(status, "running")
+            assert all("large" in name for name, _ in running) and len({run["node"] for _, run in running}) == 2
+            assert sorted((node["gpus"], node["jobs"]) for node in status["nodes"]) == [(0, 0), (1, 1), (1, 1)]
+            cluster.kill(first)
+            cluster.add(cpus=2, gpus=1)
+            tables, said = launcher.communicate(timeout=400)
+        finally:
+            launcher.kill()
+    assert launcher.returncode == 0 and "Profile full: there is a GPU" in said, said
+    assert "3 at a time (1 CPU and 0.5 GPU each) or 2 at a time (1 CPU and 1 GPU each)" in said
+    assert "rewriting on the cluster: 1/1" in said and "scoring orders: 24/24" in said and "train on CPUs" in said
+    assert "Trying again (1 of 3): backbone=./large" in said and "./large" in tables
+    assert read_status(folder / "runs")["counts"]["finished"] == 4
+    logs = "".join(path.read_text() for path in folder.glob("runs/sweeps/wide/logs/*.log"))
+    assert "from the copy" in logs and cluster.environment["RAY_AUTH_TOKEN"] not in logs + said
+
+    wrong = asqp(*command[3:], cwd=folder, env=environment | {"RAY_AUTH_TOKEN": "not-the-token"})
+    assert wrong.returncode == 2 and "its token in RAY_AUTH_TOKEN" in wrong.stderr
+    assert "not-the-token" not in wrong.stderr
+
+
+def test_a_node_that_cannot_see_the_work_directory_is_left_out_or_named_at_once(cluster, folder):
+    if subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode:
+        pytest.skip("hiding a folder from a node needs a mount namespace")
+    options = {"cwd": folder, "env": os.environ | cluster.environment}
+    arguments = ["sweep", "wide.yaml", "--address", cluster.address, "--autoscaling", "--seeds=1"]
+    arguments += ["--set=backbone=small", "--set=order=gas", "--set=augment=none", "--set=epochs=1"]
+    command = [sys.executable, "-m", "asqp", *arguments, "--time-budget=5m"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options) as launcher:
+        try:
+            assert any("No node has room for a run" in line for line in launcher.stderr)
+            blind = cluster.add(gpus=1, hidden=folder / "runs")
+            assert any(line.startswith("Left out: the node") for line in launcher.stderr)
+            cluster.add(gpus=1)
+            assert "1/1 done" in launcher.communicate(timeout=400)[1] and launcher.returncode == 0
+        finally:
+            launcher.kill()
+    done = asqp(*arguments, "--set=epochs=2", **options)
+    assert done.returncode == 2 and f"({blind[:6]}) cannot see {folder / 'runs'}. Give a --workdir" in done.stderr
+
+
+def test_an_address_that_is_no_cluster_is_refused():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="nothing answers at"):
+            cluster_hardware(f"127.0.0.1:{unheard.getsockname()[1]}")
+    for address in ("", "head", "ray://127.0.0.1:10001", "127.0.0.1:99999"):
+        with pytest.raises(InputError, match="Give HOST:PORT"):
+            cluster_hardware(address)
+
+
+def test_the_cluster_files_fit_this_release():
+    guard, job = yaml.safe_load_all((ROOT / "launch/rayjob.yaml").read_text())
+    words = shlex.split(job["spec"]["entrypoint"])
+    assert words[:4] == ["python", "-m", "asqp", "sweep"]
+    workdir, cluster = sweep.make_context("sweep", words[4:]).params["workdir"], job["spec"]["rayClusterSpec"]
+    assert f"ray=={cluster['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        pod = group["template"]["spec"]
+        claims = {volume["name"] for volume in pod["volumes"] if "persistentVolumeClaim" in volume}
+        mounts = pod["containers"][0]["volumeMounts"]
+        assert any(mount["name"] in claims and workdir.is_relative_to(mount["mountPath"]) for mount in mounts)
+    assert json.loads(guard["data"]["ray_bootstrap_config.yaml"]) == {}
+    subprocess.run(["bash", "-n", ROOT / "launch/sweep.slurm"], check=True)
