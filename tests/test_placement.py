@@ -2,12 +2,14 @@ import pytest
 import torch
 import utilisation
 
+from asqp.cluster.suspects import Suspects
 from asqp.errors import InputError
 from asqp.model import load, shelf
 from asqp.sweep.costs import Costs
-from asqp.sweep.hardware import Hardware, Share, share_for
+from asqp.sweep.hardware import Hardware, Node, Share, share_for
 from asqp.sweep.placement import Admission, Placement
 from asqp.sweep.schedule import Schedule
+from asqp.sweep.spec import Resources
 from asqp.sweep.store import Record
 
 HEAD, SMALL, LARGE = Hardware(0, 0, 8e9), Hardware(4, 1, 64e9), Hardware(32, 4, 256e9)
@@ -25,6 +27,23 @@ def test_resources_follow_the_backbone(tmp_path):
     )
     placement = Placement(plan, cluster(HEAD, SMALL, LARGE))
     assert [placement.share(cell.settings) for cell in plan.runs_of] == [Share(1, 0.25, 20), Share(8, 1, 4)]
+
+
+def test_set_wins_over_the_resources_of_some_cells(plan_of):
+    text = "resources: {overrides: [{when: {lora: 0}, set: {gpu: 1, cpu: 8}}]}"
+    assert plan_of(text, changes=["resources.gpu=0"]).spec.resources.of({"lora": 0}) == Resources(cpu=8, gpu=0)
+
+
+def test_a_failed_job_goes_to_another_node_if_one_could_take_it():
+    suspects = Suspects(lambda: [Node("head", "", HEAD), Node("small", "", SMALL), Node("large", "", LARGE)])
+    suspects.ended("a", "large", failed=True)
+    suspects.ended("b", "gone", failed=True)
+    assert [suspects.to_avoid(job, cpu, 1) for job, cpu in [("a", 1), ("a", 8), ("b", 1)]] == [{"large"}, set(), set()]
+    suspects.blind.add("small")
+    assert suspects.to_avoid("a", 1, 1) == {"small"}
+    suspects.blind.clear()
+    suspects.ended("a", "small", failed=False)
+    assert suspects.to_avoid("a", 1, 1) == set()
 
 
 def test_threads_do_not_change_with_the_number_of_nodes(plan_of):

@@ -14,6 +14,7 @@ from ray.tune.search import Searcher
 from asqp.cluster.chores import do_all
 from asqp.cluster.local import environment
 from asqp.cluster.nodes import avoiding, live_nodes, this_node
+from asqp.cluster.suspects import Suspects
 from asqp.sweep.attempt import DIED, Outcome, attempt
 from asqp.sweep.hardware import Node, Share
 from asqp.sweep.job import Job, Scoring, Spent, Workplace
@@ -70,9 +71,9 @@ def _trial(config: dict[str, Any]) -> None:
         return run_job(job, place, report, lambda text: tune.report({"note": text}))
 
     identity, name = this_node()
-    tune.report({"share": None, "node": name})
+    tune.report({"share": None, "node": name, "node_id": identity})
     outcome = attempt(work, place, f"{job.training_key}.log")
-    tune.report({"outcome": outcome.model_dump_json(), "node_id": identity})
+    tune.report({"outcome": outcome.model_dump_json()})
     if "CUDA error" in (outcome.error or ""):  # it would fail every later job of this process too
         raise RuntimeError(outcome.error)
 
@@ -90,8 +91,8 @@ class _JobSearcher(Searcher):
         self._source, self._place, self._share, self._watch = source, place, share, watch
         self._trainings: dict[str, str] = {}
         self._errors: dict[str, str | None] = {}
-        #: The nodes that do not see the work directory.
-        self._blind: set[str] = set()
+        self._nodes: dict[str, str] = {}
+        self._suspects = Suspects(live_nodes)
 
     def suggest(self, trial_id: str) -> Any:
         if (job := self._source.next_job()) is None:
@@ -100,12 +101,14 @@ class _JobSearcher(Searcher):
         cpu, gpu = job.cpu or self._share.cpu, self._share.gpu if job.gpu is None else job.gpu
         place = self._place.model_copy(update={"threads": cpu, "gpu": bool(gpu)}) if job.cpu else self._place
         texts = {"job": job.model_dump_json(), "place": place.model_dump_json()}
-        return texts | {"cpu": cpu, "gpu": gpu, "avoid": sorted(self._blind)}
+        return texts | {"cpu": cpu, "gpu": gpu, "avoid": sorted(self._suspects.to_avoid(job.training_key, cpu, gpu))}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         key, watch = self._trainings[trial_id], self._watch
-        if watch and "node" in result:
-            watch.placed(key, result["node"])
+        if "node" in result:
+            self._nodes[trial_id] = result["node_id"]
+            if watch:
+                watch.placed(key, result["node"])
         if "share" in result:
             self._source.progressed(key, result["share"])
         if watch and "note" in result:
@@ -113,13 +116,16 @@ class _JobSearcher(Searcher):
         if "outcome" in result:
             outcome = Outcome.model_validate_json(result["outcome"])
             self._errors[trial_id] = outcome.error
-            self._blind.update([result["node_id"]] * (outcome.kind == "blind"))
+            if outcome.kind == "blind":
+                self._suspects.blind.add(self._nodes[trial_id])
             if watch:
                 watch.concluded(key, outcome)
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         if key := self._trainings.pop(trial_id, None):
-            self._source.ended(key, self._errors.pop(trial_id, DIED))
+            cause, node = self._errors.pop(trial_id, DIED), self._nodes.pop(trial_id, None)
+            self._suspects.ended(key, node, failed=cause is not None)
+            self._source.ended(key, cause)
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
         pass

@@ -25,15 +25,17 @@ class Gauge:
         self.tick(schedule)
 
     def tick(self, schedule: Schedule) -> None:
-        if time.monotonic() - self._read_at >= max(_REST * self._cost, 0 if self._news else 2):
+        if time.monotonic() - self._read_at >= max(min(60, _REST * self._cost), 0 if self._news else 2):
             self.read(schedule)
 
     def read(self, schedule: Schedule) -> None:
-        started, board = time.thread_time(), self.board
+        started, board = time.monotonic(), self.board
         board.activity = "searching" if schedule is board.search else "training"
         board.seconds_left = self._seconds_left(schedule)
         board.links["wandb"] = self._link()
         board.write()
+        if self.forecast and self._news:
+            self.forecast.throughput.save()
         cell = schedule.best(schedule.plan.runs_of)
         best = f"{schedule.final_score(cell):.1f} ({schedule.plan.labels[cell]})" if cell else None
         running = sum(schedule.status(run) == "pending" for key in board.underway for run in schedule.sharing[key])
@@ -42,7 +44,7 @@ class Gauge:
             tally["pending"] += sum(map(board.search.unproposed, board.search.studies))
             before = "trials: "
         self.display.show_runs(tally, running, best, board.seconds_left, before)
-        self._read_at, self._cost, self._news = time.monotonic(), time.thread_time() - started, False
+        self._read_at, self._cost, self._news = time.monotonic(), time.monotonic() - started, False
 
     def _seconds_left(self, schedule: Schedule) -> float | None:
         """Once a job has measured this hardware."""

@@ -11,7 +11,7 @@ from asqp.errors import InputError, quoted, suggestion
 from asqp.files import read_text
 from asqp.settings import DEFAULTS
 from asqp.sweep.nodes import SIZE_LIMIT, Node, parse_yaml
-from asqp.sweep.spec import Spec, SpecReader
+from asqp.sweep.spec import Override, Spec, SpecReader
 
 FULL = "full"
 _PROFILE_KEYS = tuple(key for key in SpecReader.KEYS if key != "name")
@@ -47,7 +47,8 @@ def load_sweep(
     if "epochs" in forced and "steps" not in forced:  # the file's steps would leave it without effect
         forced += _apply(entries, "steps=null")
     _unsearch(entries, forced)
-    return SweepFile(path, _without(SpecReader().read(entries), forced), chosen, reason)
+    amounts = [name for name in ("cpu", "gpu") if any(change.startswith(f"resources.{name}=") for change in changes)]
+    return SweepFile(path, _without(SpecReader().read(entries), forced + amounts), chosen, reason)
 
 
 def _variants(entries: dict[str, Node]) -> dict[str, dict[str, Node]]:
@@ -150,9 +151,13 @@ def _without(spec: Spec, forced: list[str]) -> Spec:
     def rest(values: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if name not in forced}
 
+    def weakened(overrides: tuple[Override, ...]) -> tuple[Override, ...]:
+        return tuple(replace(override, set=rest(override.set)) for override in overrides)
+
     axes = {name: values for name, values in spec.axes.items() if name in forced}
     return replace(
         spec,
-        overrides=tuple(replace(override, set=rest(override.set)) for override in spec.overrides),
+        overrides=weakened(spec.overrides),
+        resources=replace(spec.resources, overrides=weakened(spec.resources.overrides)),
         include=tuple(rest(cell) | axes for cell in spec.include),
     )
