@@ -95,6 +95,7 @@ def decisions(found: list[Group]) -> list[tuple[str, str, str, str, str]]:
         for group in found
         for tile in group.tiles
         for decision in tile.owner["decisions"]
+        if tile.points  # a protected cell has passed every rung before it begins
     ]
 
 
