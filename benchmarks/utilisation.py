@@ -121,11 +121,11 @@ def main() -> None:
     for name, text in SCENARIOS.items():
         with tempfile.TemporaryDirectory() as folder:
             plan = plan_in(Path(folder), text)
-            results = sorted(simulate(plan, 64, seed) for seed in range(5))
-        worst, middle = results[0], results[2]
+            results = sorted(simulate(plan, 64, seed) for seed in range(21))
+        worst, middle = results[0], results[10]
         print(
             f"{name}: {len(plan.runs):,} runs, the longest {middle.unevenness:.0f} times the shortest. "
-            f"Busy {middle.busy:.1%} (worst of five {worst.busy:.1%}), {middle.hours:.1f} h, "
+            f"Busy {middle.busy:.1%} (worst of 21 {worst.busy:.1%}), {middle.hours:.1f} h, "
             f"at most {max(result.most_paused for result in results)} runs paused."
         )
 

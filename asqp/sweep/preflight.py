@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from asqp.errors import InputError
 from asqp.rewrite.perplexity import check_judge
 from asqp.settings import Settings
-from asqp.sweep.costs import Costs
-from asqp.sweep.grid import Cell
+from asqp.sweep.disk import disk_peak
 from asqp.sweep.hardware import Hardware, Share, check_disk
 from asqp.sweep.placement import Placement
 from asqp.sweep.plan import Plan
@@ -14,9 +13,6 @@ from asqp.sweep.schedule import Schedule
 from asqp.sweep.search.schedule import SearchSchedule
 from asqp.sweep.search.studies import reachable
 from asqp.sweep.store import Store
-
-#: As benchmarks/utilisation.py finds it.
-_PAUSED_PER_WORKER = 2
 
 
 def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
@@ -76,30 +72,9 @@ def check_room(schedules: Sequence[Schedule], store: Store, placement: Placement
 
 def peak_disk(schedules: Sequence[Schedule], store: Store, placement: Placement) -> float:
     slots = max(share.slots for share in placement.shares)
-    return max(disk_needed(schedule, store, {}, slots) for schedule in schedules)
+    return max(disk_peak(schedule, store, slots) for schedule in schedules)
 
 
 def disk_needed(schedule: Schedule, store: Store, sizes: dict[str, int], slots: int) -> float:
-    """About how many more bytes the sweep holds at its peak: the weights that it keeps, and the checkpoints of the
-    runs that train or wait at a rung. `sizes` is not used."""
-    spec, costs = schedule.plan.spec, Costs(schedule.plan.inputs)
-    weights: dict[Cell, float] = {}  # of a cell's runs that have nothing on disk yet
-    trainings: dict[str, float] = {}
-    begun = set(store.trainings())
-    for run in schedule.pending():
-        if run.training_key not in trainings:
-            trainings[run.training_key] = size = costs.of(run.cell.settings).weights
-            if not (run.training_key in begun and store.checkpoints(run.training_key)):
-                weights[run.cell] = weights.get(run.cell, 0) + size
-    kept = {
-        "none": 0.0,
-        "all": sum(weights.values()),
-        "best": sum(max(weights.get(cell, 0) for cell in stratum) for stratum in schedule.strata if stratum),
-    }
-    waiting = [sum(weights.get(cell, 0) for cell in group if not cell.protected) for group in schedule.brackets]
-    # While a bracket waits for its slowest run, each other worker leaves a few runs of later brackets at a rung.
-    ahead = _PAUSED_PER_WORKER * (slots - 1) * sum(trainings.values()) / max(1, len(trainings))
-    paused = min(sum(waiting), max(waiting, default=0) + ahead) if schedule.prune.rungs else 0
-    # A run that trains has its last epoch on disk, and now and then the next one beside it.
-    running = sorted(trainings.values(), reverse=True)[:slots]
-    return kept[spec.keep_weights] + 3 * (paused + 1.5 * sum(running))  # with the optimiser's two moments
+    """About how many more bytes the sweep holds at its peak. `sizes` is not used."""
+    return disk_peak(schedule, store, slots)
