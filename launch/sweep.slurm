@@ -34,17 +34,22 @@ trap 'exit 130' INT TERM
 export RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))' | tee "$scratch/token")
 export RAY_AUTH_TOKEN
-port=$(python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])')
-address=$(python -c 'import ray; print(ray.util.get_node_ip_address())'):$port
 # Other jobs may have a Ray on the same nodes, so no port is fixed.
+free_port() { python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])'; }
+port=$(free_port)
+address=$(python -c 'import ray; print(ray.util.get_node_ip_address())'):$port
 any_ports=(--min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
 
 # The head trains nothing. Its home has the file without which Ray asks cloud metadata addresses where it runs.
 echo '{}' > "$scratch/ray_bootstrap_config.yaml"
 PYTHONUSERBASE=$(python -m site --user-base || true) HOME=$scratch \
     ray start --head --block --port="$port" --num-cpus=0 --num-gpus=0 --temp-dir="$scratch" \
-    --ray-client-server-port=0 "${any_ports[@]}" > "$scratch/head.log" &
+    --ray-client-server-port="$(free_port)" --dashboard-port="$(free_port)" "${any_ports[@]}" > /dev/null &
 children+=($!)
+until (: < "/dev/tcp/${address/://}") 2> /dev/null; do
+    kill -0 "${children[0]}"  # ends the job if the head could not start
+    sleep 1
+done
 srun --cpus-per-task="$cpus" --no-kill --kill-on-bad-exit=0 --wait=0 \
     ray start --address="$address" --block --num-cpus="$cpus" "${any_ports[@]}" > /dev/null &
 children+=($!)

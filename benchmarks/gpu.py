@@ -1,6 +1,6 @@
 """The CUDA path on one real GPU: runs that share it, a 7B model beside small ones, and memory running out.
 
-    python benchmarks/cuda.py [--t5 FOLDER] [sharing] [mixed] [memory]
+    python benchmarks/gpu.py [--t5 FOLDER] [sharing] [mixed] [memory]
 
 It needs Rest15, about 40 GB of GPU memory and 40 GB of disk. T5-base and the 7B model are shapes with random weights.
 """
