@@ -31,7 +31,7 @@ finish() {
 trap finish EXIT
 trap 'exit 130' INT TERM
 
-export RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token
+export RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))' | tee "$scratch/token")
 export RAY_AUTH_TOKEN
 # Other jobs may have a Ray on the same nodes, so no port is fixed.
@@ -46,7 +46,7 @@ PYTHONUSERBASE=$(python -m site --user-base || true) HOME=$scratch \
     ray start --head --block --port="$port" --num-cpus=0 --num-gpus=0 --temp-dir="$scratch" \
     --ray-client-server-port="$(free_port)" --dashboard-port="$(free_port)" "${any_ports[@]}" > /dev/null &
 children+=($!)
-until (: < "/dev/tcp/${address/://}") 2> /dev/null; do
+until [[ -S $scratch/session_latest/sockets/raylet ]]; do  # or this node's worker would race it for the name
     kill -0 "${children[0]}"  # ends the job if the head could not start
     sleep 1
 done

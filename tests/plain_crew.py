@@ -19,7 +19,8 @@ class PlainCrew:
         self._place, self._brake = Workplace(workdir=store.workdir, logs=logs, threads=1, gpu=False), brake
 
     def score(self, runs, preparation, placement):
-        """Jobs score what they lack."""
+        for scoring in preparation.scorings(runs):
+            attempt(partial(worker.run_scoring, scoring, self._place), self._place, "orders.log")
 
     def train(self, dispatcher, placement):
         while not dispatcher.tick(None) and (job := dispatcher.next_job()):

@@ -5,6 +5,7 @@ import resource
 import shutil
 import socket
 import time
+import zipfile
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -83,6 +84,18 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(launcher, undisturbed,
     path.write_bytes(damage(path.read_bytes()))
     assert launcher(text) == {"finished": 1} and "step-6.pt is damaged" in launcher.said
     assert launcher.steps[0] == 3 / 8 and final(launcher)["loss"] == undisturbed
+
+
+def test_a_passing_fault_of_the_file_system_costs_no_checkpoint(launcher, monkeypatch):
+    real, errors = zipfile.ZipFile.testzip, [OSError(errno.ESTALE, "Stale file handle")]
+
+    def flaky(archive):
+        if errors:
+            raise errors.pop()
+        return real(archive)
+
+    monkeypatch.setattr(zipfile.ZipFile, "testzip", flaky)
+    assert launcher(after_step=raising(Killed, 6 / 8)) == {"finished": 1} and len(launcher.steps) == 8 and not errors
 
 
 def test_a_run_ends_even_if_no_checkpoint_fits_the_disk(launcher, undisturbed):

@@ -34,14 +34,18 @@ def test_set_wins_over_the_resources_of_some_cells(plan_of):
     assert plan_of(text, changes=["resources.gpu=0"]).spec.resources.of({"lora": 0}) == Resources(cpu=8, gpu=0)
 
 
-def test_a_failed_job_goes_to_another_node_if_one_could_take_it():
+def test_a_failed_job_goes_to_another_node_if_one_could_take_it(monkeypatch):
     suspects = Suspects(lambda: [Node("head", "", HEAD), Node("small", "", SMALL), Node("large", "", LARGE)])
-    suspects.ended("a", "large", failed=True)
-    suspects.ended("b", "gone", failed=True)
+    for _ in range(2):
+        assert suspects.to_avoid("a", 1, 1) == set()
+        suspects.ended("a", "large", failed=True)
+        suspects.ended("b", "gone", failed=True)
     assert [suspects.to_avoid(job, cpu, 1) for job, cpu in [("a", 1), ("a", 8), ("b", 1)]] == [{"large"}, set(), set()]
-    suspects.blind.add("small")
-    assert suspects.to_avoid("a", 1, 1) == {"small"}
-    suspects.blind.clear()
+    assert not suspects.is_stranded("a", 1, 1, ["large"])
+    suspects.found_blind("small")
+    assert suspects.to_avoid("a", 1, 1) == {"small"} and not suspects.is_stranded("a", 1, 1, ["small"])
+    assert suspects.is_stranded("a", 8, 1, ["large"])
+    monkeypatch.setattr("asqp.cluster.suspects._BLIND_SECONDS", 0)
     suspects.ended("a", "small", failed=False)
     assert suspects.to_avoid("a", 1, 1) == set()
 

@@ -6,10 +6,15 @@ import pytest
 from conftest import ROOT
 
 from asqp.errors import InputError
+from asqp.files import publish
 from asqp.report.build import load_results
+from asqp.report.results import Results
 from asqp.report.search import search_table
+from asqp.sweep.cleaning import clean_up
+from asqp.sweep.retention import Retention
+from asqp.sweep.schedule import Schedule
 from asqp.sweep.stages import Stages
-from asqp.sweep.store import END, Store
+from asqp.sweep.store import END, Record, Store
 from asqp.tracking.read import read_logs
 
 LR = "lr: {low: 1e-6, high: 1e-1, log: true}"
@@ -184,3 +189,65 @@ def test_an_unfinished_search_shows_no_untuned_result_as_its_own(launcher):
     shutil.rmtree(launcher.workdir)
     assert launcher("search: {ranges: {lr: [1e29, 1e30]}}") == {"finished": 1}
     assert launcher.ending.failed_trials == 2 and "the file's own values" in launcher.said
+
+
+def test_a_tuned_cells_baseline_does_not_hang_on_what_the_search_chose():
+    def cell(order, lora, tuned, baseline):
+        untuned = {"order": order, "lora": lora, "lr": 1, "batch_size": 1, "fraction": 1}
+        chosen = untuned | dict.fromkeys(("lr", "batch_size", "fraction"), tuned)
+        return {"baseline": baseline} | ({"settings": chosen, "untuned": untuned} if tuned else {"settings": untuned})
+
+    cells = [cell("paraphrase", 1, 2, True), cell("paraphrase", 2, 3, True), cell("paraphrase", 1, None, True)]
+    cells += [cell("gas", 1, 3, False), cell("gas", 2, 2, False), cell("gas", 1, None, False)]
+    assert Results({"cells": cells}, None).baselines == {3: 0, 4: 1, 5: 2}
+
+
+def test_ranges_meet_include_exclude_stand_ins_and_each_other(plan_of, stores):
+    plan = plan_of("""
+base: {dataset: rest15, steps: 5, lora: 8}
+fallback_dataset: sample
+include: [{lora: 8, lora_alpha: 16}]
+exclude: [{lora: 16, lora_alpha: 16}]
+search: {ranges: {lora: [8, 16], lora_alpha: [16, 32], epochs: [1, 2]}, per: backbone, tune_on: {dataset: rest15}}
+""")
+    stages = play(plan, next(stores), lambda settings: 10 * settings.lora + (settings.lora_alpha or 0))
+    assert sorted((point["lora"], point["lora_alpha"]) for point in tried(stages)[0]) == [(8, 16), (8, 32), (16, 32)]
+    assert tuned(stages, "lora") == [(16,), (8,)] and "epochs has no effect on any cell" in stages.notes()[0]
+
+
+def test_a_trial_without_rewrites_loses_and_stops_nothing(launcher):
+    for _ in range(2):
+        assert launcher("search: {ranges: {tau: [2, 15]}}", "order=dlo", "augment=hard", "epochs=1") == {"finished": 1}
+        assert launcher.ending.failed_trials == 0
+
+
+def test_the_search_keeps_no_weights_and_takes_none(launcher):
+    def kept():
+        return sorted(path.name for path in launcher.workdir.glob("store/trainings/*/*"))
+
+    search = "search: {ranges: {lr: [1e-2, 1e-3, 1e-4]}, trials: 2, parallel: 1, rungs: []}\n"
+    launcher(search + "keep_weights: none", "epochs=1", "search.seeds=[7]")
+    assert kept() == []
+    text = search + "keep_weights: all\ninclude: [{lr: [1e-2, 1e-3, 1e-4]}]"
+    for trials in (2, 3):
+        assert launcher(text, "epochs=1", f"search.trials={trials}") == {"finished": 3}
+        assert kept() == ["at-1.0.pt"] * 3 + ["kept-by-test"] * 3
+    launcher(text, "epochs=1", "search.seeds=[8]", seconds=-1)
+    assert clean_up(launcher.workdir, False, False, print) == {}
+
+
+def test_a_pruned_cell_does_not_keep_its_winners_weights(plan_of, stores):
+    plan, store = plan_of("axes: {lora: [1, 2]}\nseeds: [1]\nprune: {rungs: [0.5]}"), next(stores)
+    for run in plan.runs:
+        publish(store.checkpoint(run.training_key, END), "")
+    pruned, leader = plan.runs
+    schedule = Schedule(plan, {pruned.key: Record({0.5: 1}), leader.key: Record({0.5: 2}, 2)})
+    Retention(schedule, store).review(plan.runs)
+    assert [store.checkpoints(run.training_key) for run in plan.runs] == [[], [END]]
+
+
+def test_trials_requests_are_counted_and_the_time_budget_stops_them(launcher, server):
+    text, changes = "search: {ranges: {augment: [none, bisada]}}", ["teacher=api:tutor"]
+    assert launcher.preview(text, *changes)["teacher_requests"]["requests"] == 24
+    assert launcher(text, *changes, seconds=-1) == {"pending": 1} and not launcher.ending.logged
+    assert launcher.preview(text, *changes)["teacher_requests"]["requests"] == 24

@@ -63,8 +63,10 @@ def sweep(
     from asqp.sweep.launch import launch
 
     left = budget and budget - (time.monotonic() - started)
-    tally, failed_trials = launch(plan, workdir, hardware, not no_prune, address, left)
-    show_report(workdir.expanduser(), plan.spec.name, tables=("f1", "robustness", *["search"] * bool(plan.spec.search)))
+    tally, failed_trials, logged = launch(plan, workdir, hardware, not no_prune, address, left)
+    if logged:
+        tables = ("f1", "robustness", *["search"] * bool(plan.spec.search))
+        show_report(workdir.expanduser(), plan.spec.name, tables=tables)
     if tally["pending"]:
         note(f"Out of time, with {tally['pending']} of {tally.total()} runs left. The same command goes on.")
     if failed_trials:

@@ -117,7 +117,7 @@ class _JobSearcher(Searcher):
             outcome = Outcome.model_validate_json(result["outcome"])
             self._errors[trial_id] = outcome.error
             if outcome.kind == "blind":
-                self._suspects.blind.add(self._nodes[trial_id])
+                self._suspects.found_blind(self._nodes[trial_id])
             if watch:
                 watch.concluded(key, outcome)
 
@@ -126,6 +126,15 @@ class _JobSearcher(Searcher):
             cause, node = self._errors.pop(trial_id, DIED), self._nodes.pop(trial_id, None)
             self._suspects.ended(key, node, failed=cause is not None)
             self._source.ended(key, cause)
+
+    def withdraws(self, trial: Trial) -> bool:
+        """Whether a waiting trial is to be stopped, so that its job can ask for other nodes."""
+        key, config = self._trainings[trial.trial_id], trial.config
+        if not self._suspects.is_stranded(key, config["cpu"], config["gpu"], config["avoid"]):
+            return False
+        if self._watch:
+            self._watch.concluded(key, Outcome(kind="withdrawn"))
+        return True
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
         pass
@@ -137,14 +146,20 @@ class _JobSearcher(Searcher):
 class _Queue(FIFOScheduler):
     """Tune's own looks through every trial there ever was, ten times a second."""
 
-    def __init__(self) -> None:
+    def __init__(self, searcher: _JobSearcher) -> None:
         super().__init__()
+        self._searcher, self._checked = searcher, time.monotonic()
         self._trials: deque[Trial] = deque()
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._trials.append(trial)
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        if time.monotonic() - self._checked > _NODE_SECONDS:
+            self._checked = time.monotonic()
+            self._trials = deque(trial for trial in self._trials if trial.status == Trial.PENDING)
+            for trial in filter(self._searcher.withdraws, self._trials):
+                tune_controller.stop_trial(trial)
         while self._trials and self._trials[0].status != Trial.PENDING:
             self._trials.popleft()
         return self._trials[0] if self._trials else None
@@ -183,12 +198,13 @@ def run_all(
         "TUNE_DISABLE_SIGINT_HANDLER": "1",
         "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
     }
+    searcher = _JobSearcher(source, place, share, watch)
     with environment(settings):
         tune.Tuner(
             tune.with_resources(_trial, _resources),
             tune_config=tune.TuneConfig(
-                search_alg=_JobSearcher(source, place, share, watch),
-                scheduler=_Queue(),
+                search_alg=searcher,
+                scheduler=_Queue(searcher),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: str(trial.trial_id),

@@ -1,7 +1,7 @@
 """Which settings span a sweep's cells, and which cells differ in one of them alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from asqp.settings import DEFAULTS, varying
@@ -19,13 +19,14 @@ def outer_first(names: Sequence[str]) -> list[str]:
     return [name for name in OUTER if name in names] + [name for name in names if name not in OUTER]
 
 
-def free_axes(cells: Sequence[Values], declared: Iterable[str] = ()) -> list[str]:
+def free_axes(cells: Sequence[Values], declared: Iterable[str] = (), searched: Container[str] = ()) -> list[str]:
     """The varying settings without those that only follow others, as `lr` follows `order` by an override.
 
     `APART` and the axes that the sweep file declares stay. Another setting stays if some cells differ in it alone.
+    Those that a search chose are the first to go.
     """
     names, kept = varying(cells), {*declared, *APART}
-    for name in reversed(names.copy()):
+    for name in sorted(names, key=lambda name: (name in searched, names.index(name)), reverse=True):
         rest = [other for other in names if other != name]
         if name not in kept and len({key(cell, rest) for cell in cells}) == len(cells):
             names = rest

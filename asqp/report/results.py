@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -67,7 +67,8 @@ class Results:
 
     @cached_property
     def axes(self) -> list[str]:
-        return free_axes(self.chosen, self.sweep.get("axes", ()))
+        searched = {name for study in self.sweep.get("searches", ()) for name in study["ranges"]}
+        return free_axes(self.chosen, self.sweep.get("axes", ()), searched)
 
     @cached_property
     def summaries(self) -> dict[str, dict[str, Any]]:
@@ -145,14 +146,23 @@ class Results:
 
     @cached_property
     def baselines(self) -> dict[int, int]:
-        """Each other cell's baseline: the most alike of those with its dataset, fraction and backbone."""
-        settings = self.settings
+        """Each other cell's baseline: the most alike of those with its dataset, fraction and backbone.
+
+        What a search chose for them does not count, and a tuned cell prefers a tuned baseline.
+        """
+        cells = self.sweep["cells"]
+        settings = [cell.get("untuned", cell["settings"]) for cell in cells]
+
+        def likeness(one: int, other: int) -> tuple[int, bool, int]:
+            same = sum(settings[one].get(name) == settings[other].get(name) for name in DEFAULTS)
+            return same, ("untuned" in cells[one]) == ("untuned" in cells[other]), other
+
         marked = defaultdict(list)
         for index, cell in enumerate(self.sweep["cells"]):
             if cell["baseline"]:
                 marked[key(settings[index], APART)].append(index)
         return {
-            index: max((sum(own.get(name) == settings[n].get(name) for name in DEFAULTS), n) for n in peers)[1]
+            index: max(peers, key=partial(likeness, index))
             for index, own in enumerate(settings)
             if (peers := marked.get(key(own, APART))) and not self.sweep["cells"][index]["baseline"]
         }

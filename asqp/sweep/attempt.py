@@ -26,9 +26,9 @@ class OutOfTime(Exception):
 
 
 class Outcome(BaseModel, frozen=True):
-    #: `failed` may go better next time and `diverged` will not. `late`, `blind` and `full` are not the run's fault:
-    #: the time is up, the node does not see the work directory, or the disk has no room.
-    kind: Literal["done", "failed", "diverged", "late", "blind", "full"] = "done"
+    #: `failed` may go better next time and `diverged` will not. The last four are not the run's fault: the time is up,
+    #: the node does not see the work directory, the disk has no room, or the job waited for nodes that are gone.
+    kind: Literal["done", "failed", "diverged", "late", "blind", "full", "withdrawn"] = "done"
     error: str | None = None
     spent: Spent = Spent()
 

@@ -1,5 +1,6 @@
 """Saving a training and taking it up again. A checkpoint that is damaged or cannot be written costs time alone."""
 
+import errno
 import math
 import sys
 import time
@@ -93,6 +94,7 @@ def _read(path: Path) -> dict[str, Any] | None:
         with zipfile.ZipFile(path) as archive:
             return None if archive.testzip() else dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:  # a damaged archive can raise almost anything
-        if is_out_of_memory(error) or isinstance(error, PermissionError):
+        # The file system's own trouble may pass. A damaged archive causes a seek to before its start.
+        if is_out_of_memory(error) or (isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)):
             raise
         return None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from asqp.errors import InputError
 from asqp.sweep.board import FORMAT, STATUS_FILE
+from asqp.sweep.search.schedule import CLAIM, UNTUNED
 from asqp.sweep.store import END, Store
 
 
@@ -31,14 +32,18 @@ def _unneeded(store: Store, weights: bool, note: Callable[[str], None]) -> Itera
     needs = {folder.name: _trainings(folder) for folder in store.workdir.glob("sweeps/*") if folder.is_dir()}
     if unknown := [name for name, trainings in needs.items() if trainings is None]:
         note(
-            f"It is not known what these sweeps need: {', '.join(sorted(unknown))}. Their weights and all checkpoints "
-            "stay until they have been launched again, and any search has ended."
+            f"It is not known what these sweeps need: {', '.join(sorted(unknown))}. All checkpoints "
+            + "and their weights " * (not weights)
+            + "stay until they have been launched again, and any search has ended."
         )
     for key in store.trainings():
         folder, final = store.training_folder(key), store.checkpoint(key, END)
         if any(trainings and trainings.get(key) for trainings in needs.values()):
             continue
-        claims = {path: needs.get(path.name.removeprefix("kept-by-"), {}) for path in folder.glob("kept-by-*")}
+        claims = {
+            path: needs.get(path.name.removeprefix("kept-by-").removesuffix(CLAIM), {})
+            for path in folder.glob("kept-by-*")
+        }
         stale = [path for path, theirs in claims.items() if weights or not (theirs is None or key in theirs)]
         yield from stale
         if len(stale) == len(claims) and (claims or weights or not unknown):
@@ -57,11 +62,10 @@ def _trainings(folder: Path) -> dict[str, bool] | None:
         if status["format"] > FORMAT:
             return None
         trials = [trial for study in status["searches"] for trial in study["trials"]]
-        # A search that was extended may well choose its earlier winners again, and their runs are not in the status.
-        if any(trial["status"] == "pending" for trial in trials):
-            return None
         for run in (run for owner in (*trials, *status["cells"]) for run in owner["runs"]):
-            key = run["training_key"]
+            # A search that was extended may well choose its earlier winners again, whose runs are not in the status.
+            if (key := run["training_key"]).startswith(UNTUNED):
+                return None
             trainings[key] = trainings.get(key, False) or run["status"] not in ("finished", "pruned")
     except (OSError, ValueError, KeyError, TypeError):
         return None

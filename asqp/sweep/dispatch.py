@@ -17,6 +17,7 @@ from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.progress import Display
 from asqp.sweep.retention import Retention
+from asqp.sweep.rewrites import NoRewrites
 from asqp.sweep.schedule import Schedule, Segment
 from asqp.sweep.store import Store
 
@@ -62,6 +63,7 @@ class Dispatcher:
             try:
                 job = self._preparation.job(segment)
             except InputError as error:  # a trial's own rewrites are made only now
+                self.concluded(key, Outcome(kind="diverged" if isinstance(error, NoRewrites) else "failed"))
                 self.ended(key, str(error))
                 continue
             if not (placement and self._admission):
@@ -132,7 +134,7 @@ class Dispatcher:
         key, retries = segment.training_key, self._schedule.plan.spec.retries
         if outcome.kind == "blind":
             self._once(error, f"Left out: {error}. Mount the work directory there.")
-        if outcome.kind in ("late", "blind") or self._brake.is_on:
+        if outcome.kind in ("late", "blind", "withdrawn") or self._brake.is_on:
             return False
         if outcome.kind == "diverged":
             return True

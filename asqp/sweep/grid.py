@@ -26,6 +26,10 @@ class Cell:
     #: The values of the axes, or of the entry of `include`, that gave the cell.
     values: dict[str, Any] = field(default_factory=dict)
     included: bool = False
+    #: The searched settings that its entry of `include` states. It is then another cell than the one to be tuned.
+    fixed: frozenset[str] = frozenset()
+    #: Its settings before a search chose some of them.
+    untuned: Settings | None = None
 
 
 def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[Cell]:
@@ -50,10 +54,11 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
                 raise InputError(f"{place}: with order {settings.order} and top_k {settings.top_k}, {conflict}")
             baseline = spec.baseline is not None and matches(spec.baseline, effective)
             protected = baseline or any(matches(selector, effective) for selector in spec.prune.never)
-            cell = Cell(Settings(**effective), baseline, protected, None, values, included)
-            cell = cells.setdefault(_identity(settings), cell)
+            fixed = frozenset(values.keys() & (spec.search.ranges if spec.search else ()))
+            cell = Cell(Settings(**effective), baseline, protected, None, values, included, fixed)
+            cell = cells.setdefault((_identity(settings), fixed), cell)
             if settings.augment != "none":  # from the combination, since an override may follow `augment`
-                twins[cell] = _identity(_settings(spec, values | {"augment": "none"}, included, defaults))
+                twins[cell] = _identity(_settings(spec, values | {"augment": "none"}, included, defaults)), fixed
     if not cells:
         raise InputError(f"{spec.places['exclude']}: every cell is excluded. Remove a selector.")
     for cell, identity in twins.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,12 @@ class Ending(NamedTuple):
     tally: Counter[str]
     #: See `SearchSchedule.failures`.
     failed_trials: int
+    #: False if the time ran out before the sweep had a W&B log.
+    logged: bool = True
+
+
+class _LateInPreparing(Exception):
+    pass
 
 
 def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True) -> Counter[str]:
@@ -77,10 +84,12 @@ class _Launch:
         self._board.deadline = brake.deadline
 
     def run(self) -> Ending:
-        board = self._board
+        board, logged = self._board, True
         with board.beating():
             try:
                 self._run()
+            except _LateInPreparing:
+                logged = False
             except KeyboardInterrupt:
                 board.end("interrupted")
                 raise
@@ -90,7 +99,7 @@ class _Launch:
             tally = self._stages.cells.tally()
             board.end("stopped" if tally["pending"] else "finished")
         search = self._stages.search
-        return Ending(tally, search.failures() if search else 0)
+        return Ending(tally, search.failures() if search else 0, logged)
 
     def _run(self) -> None:
         stages, board = self._stages, self._board
@@ -100,11 +109,17 @@ class _Launch:
             ExitStack() as last,
             closing(Crew(self._store, self._logs, self._hardware, self._address, self._brake, display, board)) as crew,
         ):
+            for message in stages.notes():
+                display.note(message)
+            rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
             if self._address and self._forecast:
                 crew.join(stages.all)
-                crew.rewrite(Rewrites(stages.cells.plan, self._store.workdir).unwritten())
+                crew.rewrite(rewrites.unwritten())
+                if self._brake.is_late and rewrites.unwritten():
+                    raise _LateInPreparing
             with display.paused(), rewriting_bar(terminal) as progress:
-                preparation = Preparation(stages.cells.plan, self._store, progress)
+                rewrites.fetch(partial(self._follow, progress))
+            preparation = Preparation(stages.cells.plan, self._store)
             logbook = Logbook(stages.cells, preparation, self._store, self._hardware, display.note, stages.search)
             last.enter_context(closing(logbook))
             last.callback(logbook.log_sweep)
@@ -125,10 +140,18 @@ class _Launch:
                     display.note(f"No trial of {study.label} finished, so it runs with the file's own values.")
             self._work(stages.cells, preparation, crew, logbook, gauge)
 
+    def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:
+        progress(done, total)
+        self._board.announce(f"rewriting: {done}/{total} sentences")
+        if self._brake.is_late and self._forecast:
+            raise _LateInPreparing
+
     def _work(self, schedule: Schedule, preparation: Preparation, crew: Crew, logbook: Logbook, gauge: Gauge) -> None:
         dispatcher = Dispatcher(
             schedule, preparation, self._store, logbook, gauge.display, self._logs, gauge, self._brake
         )
+        if (search := self._stages.search) and schedule is not search:
+            search.release_weights()
         if not (self._forecast and (pending := schedule.pending())) or self._brake.is_late:
             return
         logbook.log_sweep()

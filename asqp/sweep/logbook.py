@@ -164,6 +164,7 @@ class Logbook:
                 "runs": [{"seed": run.seed, "key": run.key, "status": schedule.status(run)} for run in runs],
                 "decisions": [decision._asdict() for decision in schedule.verdicts[cell].decisions],
             }
+            | ({"untuned": cell.untuned.effective()} if cell.untuned else {})
             for cell, runs in plan.runs_of.items()
         ]
         searches = {"searches": described_studies(self._search)} if self._search else {}

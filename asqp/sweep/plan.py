@@ -12,7 +12,7 @@ from asqp.sweep.defaults import cell_defaults
 from asqp.sweep.grid import Cell, Defaults, expand, varied
 from asqp.sweep.inputs import Inputs
 from asqp.sweep.keys import keys_for
-from asqp.sweep.spec import Spec
+from asqp.sweep.spec import Choices, Spec, matches
 from asqp.sweep.store import Store
 from asqp.sweep.sweep_file import SweepFile
 
@@ -42,6 +42,10 @@ class Plan:
     def varied(self, cell: Cell, changes: dict[str, Any]) -> Settings:
         """The settings that a cell has with some of them changed."""
         return _stood_in(varied(self.spec, cell, changes, self.defaults), self)
+
+    def selects(self, selector: Choices, cell: Cell, changes: dict[str, Any]) -> bool:
+        """Selectors name a benchmark, not its stand-in."""
+        return matches(selector, varied(self.spec, cell, changes, self.defaults).effective())
 
     def runs_for(self, cell: Cell, seeds: tuple[int, ...]) -> list[Run]:
         keys = keys_for(cell.settings, seeds, self.inputs)
@@ -140,9 +144,9 @@ def _stood_in(settings: Settings, plan: Plan) -> Settings:
 
 def merged(cells: Sequence[Cell]) -> list[Cell]:
     """The first of each set of cells whose settings have become equal."""
-    distinct: dict[Settings, Cell] = {}
+    distinct: dict[object, Cell] = {}
     for cell in cells:
-        distinct.setdefault(cell.settings, cell)
+        distinct.setdefault((cell.settings, cell.fixed), cell)
     for cell in distinct.values():
-        cell.twin = cell.twin and distinct[cell.twin.settings]
+        cell.twin = cell.twin and distinct[cell.twin.settings, cell.twin.fixed]
     return list(distinct.values())

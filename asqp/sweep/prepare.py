@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,7 +17,7 @@ from asqp.settings import Settings
 from asqp.sweep.job import Evaluation, Job, Scoring
 from asqp.sweep.keys import METHOD_VERSION
 from asqp.sweep.plan import Plan, Run
-from asqp.sweep.rewrites import Request, Rewrites, attack_request, training_request
+from asqp.sweep.rewrites import NoRewrites, Request, Rewrites, attack_request, training_request
 from asqp.sweep.schedule import Segment
 from asqp.sweep.store import Store, example_key
 from asqp.targets.orders import SCORED_STRATEGIES, mean_entropies
@@ -131,13 +132,19 @@ class Preparation:
         needs = dict.fromkeys(
             (self._scorer(settings), self.training(run).key, rewrites and settings.order.startswith("ilo"))
             for run in runs
-            if (settings := run.cell.settings).order in SCORED_STRATEGIES
+            if (settings := run.cell.settings).order in SCORED_STRATEGIES and self._has_sentences(run)
         )
         examples: dict[tuple[str, str], dict[Example, None]] = {}
         for scorer, key, all_rows in needs:
             rows = [row for row in self._store.rows(key) if all_rows or "kind" not in row]
             examples.setdefault(scorer, {}).update(dict.fromkeys(map(Example.from_json, rows)))
         return examples
+
+    def _has_sentences(self, run: Run) -> bool:
+        """A search's trial may turn out to have no rewrites. It fails when its turn comes."""
+        with suppress(NoRewrites):
+            return bool(self.training(run))
+        return False
 
     def _training(self, dataset: str, fraction: float, subset: str, seed: int, request: Request | None) -> Stored:
         examples = training_subset(self._inputs.dataset(dataset).train, fraction, seed, subset)

@@ -27,7 +27,7 @@ REASONS = {
     "resumes": "going on from a checkpoint",
     "evaluation": "only scored, on weights that are kept",
     "shared": "only scored, on another run's training",
-    "again": "trained again, since the checkpoint or the weights are gone",
+    "again": "trained again, for a checkpoint or weights that were not kept",
 }
 
 
@@ -36,6 +36,8 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
     store = Store(workdir)
     stages = Stages(fitted(plan, workdir), store, prune, write=False)
     schedule, plan = stages.cells, stages.cells.plan
+    for message in stages.notes():
+        note(message)
     tally, reasons = schedule.tally(), _reasons(stages, store)
     return {
         "name": plan.spec.name,
@@ -48,7 +50,7 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
         "reasons": dict(Counter(reasons.values())),
         "search": _search(stages),
         "estimate": _estimate(stages, store, hardware, note) if any(each.pending() for each in stages.all) else None,
-        "teacher_requests": Rewrites(plan, store.workdir).cost()._asdict(),
+        "teacher_requests": Rewrites(stages.widest_plan(), store.workdir).cost()._asdict(),
         "seeds": list(plan.spec.seeds),
         "strata": len(schedule.strata),
         "rungs": list(schedule.prune.rungs),

@@ -27,6 +27,10 @@ from asqp.sweep.store import Store
 from asqp.sweep.writing import REWRITES, rewriting_for
 
 
+class NoRewrites(InputError):
+    """A teacher has nothing usable for a run's sentences."""
+
+
 @dataclass(frozen=True)
 class Request:
     """The rewrites of one training subset or test sample. Runs that need the same ones have equal requests."""
@@ -91,7 +95,7 @@ class Rewrites:
             seed = f" with seed {about['seed']}" if "seed" in about else ""
             reasons = ", ".join(f"{reason}: {times}" for reason, times in outcome.rejected.most_common(3))
             with self._inputs.blaming(request.setting, request.name):
-                raise InputError(
+                raise NoRewrites(
                     f"{request.name} has no usable {request.mode} rewrite for any of the {len(examples)} {split} "
                     f"sentences taken from {about['dataset']}{seed}{reasons and f' (rejected, {reasons})'}. "
                     f"Use rewrites of those sentences, more sentences, or `{off}`."

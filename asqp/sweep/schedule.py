@@ -124,7 +124,8 @@ class Schedule:
 
     def beaten_by(self, cell: Cell) -> Cell | None:
         """The leader of the cell's stratum, unless that is the cell itself or the cell is not yet through."""
-        leader = None if self._finals[cell] is None else self._leaders[self._stratum_of[cell]]
+        through = self._finals[cell] is not None or self.verdicts[cell].pruned
+        leader = self._leaders.get(self._stratum_of[cell]) if through else None
         return None if leader is cell else leader
 
     def _populate(self) -> None:

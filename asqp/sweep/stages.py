@@ -1,12 +1,17 @@
 """What a launch works through: the sweep's search if it has one, then its cells."""
 
 from contextlib import suppress
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from asqp.sweep.plan import Plan
 from asqp.sweep.schedule import Schedule
 from asqp.sweep.search.schedule import STUDIES, SearchSchedule
+from asqp.sweep.search.studies import trial_cell, trial_runs
 from asqp.sweep.store import END, Store
+
+_BEAR_ON_REWRITES = ("fraction", "subset", "augment", "tau", "teacher", "tries", "gate", "fluency")
 
 
 class Stages:
@@ -24,11 +29,33 @@ class Stages:
         if self.search:
             self.cells = self._schedule(self.search.sweep_plan())
 
+    def notes(self) -> list[str]:
+        idle = self.search.idle_ranges() if self.search else []
+        place = self.cells.plan.spec.places.get("search")
+        return [f"{place}: {name} has no effect on any cell, so it is not searched." for name in idle]
+
+    def widest_plan(self) -> Plan:
+        """The sweep, with runs that between them need every rewrite that its trials may."""
+        plan, search = replace(self.cells.plan, runs_of=dict(self.cells.plan.runs_of)), self.search
+        if not (search and search.pending()):
+            return plan
+        for study in search.studies:
+            ranges = {name: allowed for name, allowed in study.ranges.items() if name in _BEAR_ON_REWRITES}
+            for values in product(*(allowed.values for allowed in ranges.values())):
+                cell = trial_cell(plan, study, dict(zip(ranges, values, strict=True)))
+                plan.runs_of[cell] = trial_runs(plan, cell, search.search)
+        return plan
+
     def reached(self) -> dict[str, float]:
-        """For each pending training that has a checkpoint at a rung or at its end, the furthest."""
-        begun = set(self._store.trainings())
-        pending = {run.training_key for schedule in self.all for run in schedule.pending()} & begun
-        return {key: min(END, saved[-1]) for key in pending if (saved := self._store.checkpoints(key))}
+        """For each pending training that has checkpoints, the share of it that need not be done again."""
+        begun, reached = set(self._store.trainings()), {}
+        for schedule in self.all:
+            for run in schedule.pending():
+                if run.training_key in begun and (saved := self._store.checkpoints(run.training_key)):
+                    # Final weights cannot be scored at a rung.
+                    lacking = set(schedule.prune.rungs) - schedule.records[run.key].scores.keys()
+                    reached[run.training_key] = saved[-1] - (max(lacking, default=0) if saved[-1] == END else 0)
+        return reached
 
     def _schedule(self, plan: Plan) -> Schedule:
         return Schedule(plan, self._store.records(run.key for run in plan.runs), self._prune)

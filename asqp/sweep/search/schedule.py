@@ -16,6 +16,9 @@ from asqp.sweep.spec import Prune, Search
 from asqp.sweep.store import Record, Store
 
 STUDIES = "studies"
+CLAIM = "@search"
+#: What the keys of a sweep's runs start with while its search goes on.
+UNTUNED = "untuned"
 
 
 class SearchSchedule(Schedule):
@@ -25,7 +28,10 @@ class SearchSchedule(Schedule):
         """`save` stores a study under its key: another version of Optuna would not propose the same trials."""
         self.sweep, self.search, self._store, self._save = sweep, search, store, save
         self.studies = studies_of(sweep, search)
-        spec = replace(sweep.spec, prune=Prune(search.rungs, search.keep), keep_weights="best")
+        # Under a name of its own, it claims its winners' weights and leaves the sweep's claims alone.
+        spec = replace(
+            sweep.spec, name=f"{sweep.spec.name}{CLAIM}", prune=Prune(search.rungs, search.keep), keep_weights="best"
+        )
         super().__init__(Plan(replace(sweep.file, spec=spec), sweep.inputs, {}), {})
         for index, study in enumerate(self.studies):
             stored = store.document(STUDIES, study.key) or {}
@@ -49,6 +55,15 @@ class SearchSchedule(Schedule):
         lost = {trial for study in self.studies if not self.winner(study) for trial in study.trials}
         failed = [run for run in self.plan.runs if self.status(run) == "failed"]
         return sum(run.key not in diverged or run.cell in lost for run in failed)
+
+    def idle_ranges(self) -> list[str]:
+        """The searched settings that have no effect on any cell."""
+        return [name for name in self.search.ranges if not any(name in study.ranges for study in self.studies)]
+
+    def release_weights(self) -> None:
+        """Once the sweep's own runs have claimed those that they need."""
+        for training in self.sharing:
+            self._store.keep_weights(training, self.plan.spec.name, False)
 
     def unproposed(self, study: Study) -> int:
         return 0 if [] in study.proposed else self.search.trials - len(study.trials)
@@ -74,15 +89,15 @@ class SearchSchedule(Schedule):
         if self.pending():
             for cell, runs in self.sweep.runs_of.items():
                 plan.runs_of[cell] = [
-                    replace(run, key=f"untuned{run.key}", training_key=f"untuned{run.training_key}") for run in runs
+                    replace(run, key=UNTUNED + run.key, training_key=UNTUNED + run.training_key) for run in runs
                 ]
             return plan
-        tuned = {cell: replace(cell) for cell in self.sweep.runs_of}
+        tuned = {cell: replace(cell, fixed=frozenset()) for cell in self.sweep.runs_of}
         for study in self.studies:
             if winner := self.winner(study):
                 for cell in study.cells:
                     params = {name: value for name, value in study.trials[winner].items() if name not in cell.values}
-                    tuned[cell].settings = self.sweep.varied(cell, params)
+                    tuned[cell].settings, tuned[cell].untuned = self.sweep.varied(cell, params), cell.settings
         for cell in tuned.values():
             cell.twin = cell.twin and tuned[cell.twin]
         plan.runs_of = {cell: plan.runs_for(cell, plan.spec.seeds) for cell in merged(list(tuned.values()))}
@@ -112,6 +127,9 @@ class SearchSchedule(Schedule):
         tried = {trial.settings for trial in study.trials}
 
         def is_new(params: Params) -> bool:
+            excluded = () if study.cell.included else self.sweep.spec.exclude
+            if any(self.sweep.selects(selector, study.cell, params) for selector in excluded):
+                return False
             count = len(tried)
             tried.add(trial_cell(self.sweep, study, params).settings)
             return len(tried) > count

@@ -11,7 +11,7 @@ from asqp.settings import Settings
 from asqp.sweep.grid import Cell
 from asqp.sweep.plan import Plan, Run
 from asqp.sweep.ranges import Range
-from asqp.sweep.spec import Search, matches
+from asqp.sweep.spec import Search
 
 Params = dict[str, Any]
 
@@ -61,7 +61,11 @@ def studies_of(plan: Plan, search: Search) -> list[Study]:
 def ranges_for(plan: Plan, cell: Cell, search: Search) -> dict[str, Range]:
     """Those that can have an effect on the cell, and that its entry under `include` does not state."""
     ranges = {name: allowed for name, allowed in sorted(search.ranges.items()) if name not in cell.values}
-    effective = {name for params in corners(ranges) for name in plan.varied(cell, params).effective()}
+    effective: set[str] = set()
+    for params in probes(ranges):
+        if effective >= ranges.keys():
+            break
+        effective |= plan.varied(cell, params).effective().keys()
     return {name: allowed for name, allowed in ranges.items() if name in effective}
 
 
@@ -69,6 +73,11 @@ def corners(ranges: dict[str, Range]) -> list[Params]:
     """A few points among which every choice and both ends of every range occur."""
     count = max((len(allowed.values) for allowed in ranges.values()), default=0)
     return [{name: r.values[n % len(r.values)] for name, r in ranges.items()} for n in range(count)]
+
+
+def probes(ranges: dict[str, Range]) -> list[Params]:
+    """The corners, and each with any one value changed: one setting's effect may hang on another."""
+    return [corner | {name: value} for corner in corners(ranges) for name in ranges for value in ranges[name].values]
 
 
 def reachable(plan: Plan, study: Study) -> list[Settings]:
@@ -88,7 +97,7 @@ def trial_runs(plan: Plan, cell: Cell, search: Search) -> list[Run]:
 
 def _tuned_on(plan: Plan, cells: Sequence[Cell], search: Search) -> Cell:
     """Of the cells on which most ranges have an effect, the baseline or else the first."""
-    chosen = [cell for cell in cells if matches(search.tune_on or {}, cell.settings.effective())]
+    chosen = [cell for cell in cells if plan.selects(search.tune_on or {}, cell, {})]
     if not chosen:
         raise InputError(
             f"{plan.spec.places['search']}: tune_on selects no cell with the backbone {cells[0].settings.backbone}. "
