@@ -27,6 +27,8 @@ def prepared_device(name: str | None) -> torch.device:
     place = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
     if place.type == "cuda":
         torch.set_float32_matmul_precision("high")  # TF32
+        # cuDNN plans anew for each shape, and most batches have a new one. On an H100 it decodes 8 times as slowly.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return place
 
 
@@ -56,16 +58,17 @@ def _read_cached(name: str, dropout: float | None, half: bool) -> tuple[Any, Any
 
 
 def _read(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
+    """Without `use_kernels=False`, transformers fetches and runs code from the hub on a GPU, and fails offline."""
     config = AutoConfig.from_pretrained(name)
     if config.is_encoder_decoder:
         if dropout is not None:
             setattr(config, "dropout_rate" if hasattr(config, "dropout_rate") else "dropout", dropout)
-        model = AutoModelForSeq2SeqLM.from_pretrained(name, config=config, dtype=torch.float32)
+        model = AutoModelForSeq2SeqLM.from_pretrained(name, config=config, dtype=torch.float32, use_kernels=False)
     else:
         if dropout is not None:
             config.update({setting: dropout for setting in _DECODER_DROPOUTS if hasattr(config, setting)})
         dtype = torch.bfloat16 if half else torch.float32
-        model = AutoModelForCausalLM.from_pretrained(name, config=config, dtype=dtype)
+        model = AutoModelForCausalLM.from_pretrained(name, config=config, dtype=dtype, use_kernels=False)
     tokenizer = AutoTokenizer.from_pretrained(name)
     # Without its files, transformers builds a tokenizer of special tokens alone, and says nothing.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
