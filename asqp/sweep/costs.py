@@ -27,7 +27,7 @@ class Machine(NamedTuple):
 CORE = Machine(flops=8e10, layer=1e-3, weight=4e-9, step=1e-3, decoding_flops=3e10)
 GPU = Machine(flops=2e14, layer=5e-3, weight=2e-11, step=5e-4, decoding_flops=2e13)
 #: What numpy's matrix product reaches on that core.
-CORE_PRODUCT_FLOPS = 1.1e11
+CORE_PRODUCT_FLOPS = 1e11
 BYTES_PER_SECOND = 5e8
 
 _TOKENS_PER_WORD = 1.3

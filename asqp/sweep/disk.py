@@ -34,7 +34,9 @@ def disk_peak(schedule: Schedule, store: Store, slots: int) -> float:
     groups = [cells for group in schedule.brackets if (cells := [cell for cell in group if cell in weights])]
     for cells in sorted(groups, key=lambda cells: -max(costs.of(cell.settings).train for cell in cells)):
         sizes = [size for cell in cells for size in weights[cell]]
-        paused = [size for cell in cells for size in weights[cell] if schedule.prune.rungs and not cell.protected]
+        # A protected cell trains straight through, unless it is a search's trial.
+        pausing = [cell for cell in cells if not cell.protected or schedule.plan.runs_of[cell][0].dev_only]
+        paused = [size for cell in pausing for size in weights[cell] if schedule.prune.rungs]
         if paused:
             others = (slots - 1) * (1 + _PAUSED_PER_WORKER * slots / (slots + len(sizes)))
             peak = max(peak, kept + _CHECKPOINT * min(sum(paused) + others * fmean(sizes), left + running / 3))

@@ -135,7 +135,7 @@ def check_disk(workdir: Path, needed: float) -> None:
     existing = next(folder for folder in (workdir, *workdir.parents) if folder.exists())
     if needed > (free := shutil.disk_usage(existing).free):
         raise InputError(
-            f"{workdir}: the sweep needs about {needed / 1e9:.1f} GB for checkpoints, and {free / 1e9:.1f} GB is "
+            f"{workdir}: the sweep needs about {needed / 1e9:.3g} GB for checkpoints, and {free / 1e9:.3g} GB is "
             "free. Give a --workdir on a larger disk, or need less: --set keep_weights=none, a smaller "
             "prune.bracket, or fewer seeds."
         )

@@ -1,6 +1,8 @@
 """How the hardware compares with the reference machine of `costs.py`, as the jobs of a work directory measured it."""
 
-import time
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from functools import cache
 
@@ -15,6 +17,11 @@ _DOCUMENT = ("throughput", "1")
 _MEMORY = 0.98
 #: A second thread does not double a run's speed.
 _THREAD_GAIN = 0.8
+_PRODUCT = """
+import numpy, timeit
+matrix = numpy.ones((1024, 1024), numpy.float32)
+print(sorted(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=7))[3])
+"""
 
 
 class Throughput:
@@ -53,12 +60,7 @@ class Throughput:
 
 @cache
 def _product_flops() -> float:
-    """Per core, with all cores at work."""
-    import numpy as np
-
-    matrix, best = np.ones((1024, 1024), np.float32), 0.0
-    for _ in range(8):
-        started = time.process_time()
-        matrix @ matrix
-        best = max(best, 2 * 1024**3 / max(time.process_time() - started, 1e-3))
-    return best
+    """Of one thread, in a process of its own: numpy's threads are fixed at its import, and time erratically."""
+    alone = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+    seconds = subprocess.check_output([sys.executable, "-c", _PRODUCT], env=os.environ | alone, cwd=sys.prefix)
+    return 2 * 1024**3 / float(seconds)
