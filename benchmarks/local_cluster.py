@@ -24,7 +24,7 @@ class LocalCluster:
 
     def __init__(self, log: Path) -> None:
         #: What a launcher needs to join.
-        self.environment = {
+        self.environment: dict[str, str] = {
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

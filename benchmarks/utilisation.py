@@ -88,7 +88,7 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
     running: list[tuple[float, str, Segment, Share, int]] = []
     while True:
         while True:
-            while segment := schedule.take(admission.open(placement.shares)):
+            while segment := schedule.take(admission.open(placement.shares, schedule.urgency)):
                 waiting.append((segment, share := placement.share(segment.runs[0].cell.settings)))
                 admission.handed_out(segment.training_key, share)
             fits = ((n, gpu) for n, (_, share) in enumerate(waiting) for gpu in range(gpus) if free[gpu] >= share.gpu)

@@ -83,7 +83,9 @@ def test_a_sweep_spreads_over_the_nodes_and_outlives_one(cluster, folder):
             launcher.kill()
     assert launcher.returncode == 0 and "Profile full: there is a GPU" in said, said
     assert "3 at a time (1 CPU and 0.5 GPU each) or 2 at a time (1 CPU and 1 GPU each)" in said
-    assert "rewriting on the cluster: 1/1" in said and "scoring orders: 24/24" in said and "train on CPUs" in said
+    assert (
+        "rewriting on the cluster: 1/1" in said and said.count("scoring orders: 12/12") == 2 and "train on CPUs" in said
+    )
     assert "Trying again (1 of 3): backbone=./large" in said and "./large" in tables
     assert read_status(folder / "runs")["counts"]["finished"] == 4
     logs = "".join(path.read_text() for path in folder.glob("runs/sweeps/wide/logs/*.log"))

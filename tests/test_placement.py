@@ -97,6 +97,13 @@ def test_a_small_job_does_not_take_what_a_waiting_large_one_needs():
     assert admission.open(sizes) == {quarter, plain} and admission.homeless() == whole
 
 
+def test_a_large_job_is_not_handed_out_before_a_more_urgent_small_one():
+    sizes = quarter, whole, plain = Share(1, 0.25, 20), Share(8, 1, 4), Share(1, 0, 36)
+    admission = Admission(cluster(SMALL, LARGE))
+    assert admission.open(sizes, {quarter: (1,), whole: (2,), plain: (0,)}.get) == {quarter, plain}
+    assert admission.open(sizes, {quarter: (2,), whole: (1,), plain: (0,)}.get) == {quarter, whole, plain}
+
+
 def test_long_runs_start_first_and_a_rung_holds_up_no_other_stratum(tmp_path):
     text = "base: {dataset: sample, order: dlo}\nseeds: [1]\naxes: {backbone: [./t5-base, ./t5-large], top_k: [1, 9]}\n"
 

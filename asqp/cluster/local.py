@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from asqp.cluster.watchdog import watched
 from asqp.sweep.hardware import Hardware
 
 # Ray reads several of these when it is imported.
@@ -98,7 +99,7 @@ def local_ray(hardware: Hardware, logs: Path) -> Iterator[Path]:
 @contextmanager
 def local_session(hardware: Hardware, logs: Path, dashboard: bool = True) -> Iterator[Session]:
     home = str(Path.home())
-    with guarded() as scratch:
+    with guarded() as scratch, watched(scratch):
         import ray
 
         try:

@@ -9,7 +9,7 @@ from asqp.sweep.attempt import Outcome
 from asqp.sweep.board import Board, Underway
 from asqp.sweep.brake import Brake
 from asqp.sweep.gauge import Gauge
-from asqp.sweep.hardware import Node
+from asqp.sweep.hardware import Node, Share
 from asqp.sweep.job import Job
 from asqp.sweep.logbook import Logbook
 from asqp.sweep.placement import Admission
@@ -56,8 +56,12 @@ class Dispatcher:
 
     def next_job(self) -> Job | None:
         placement = self._forecast and self._forecast.placement
-        lanes = self._admission.open(placement.shares) if placement and self._admission else None
-        while not self._brake.is_on and (segment := self._schedule.take(lanes)):
+
+        def lanes() -> set[Share] | None:
+            admission = self._admission
+            return admission.open(placement.shares, self._schedule.urgency) if placement and admission else None
+
+        while not self._brake.is_on and (segment := self._schedule.take(lanes())):
             key = segment.training_key
             self._segments[key] = segment
             try:

@@ -1,7 +1,7 @@
 """What each run takes, and how many jobs of each size may wait for Ray to place them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from asqp.settings import Settings
@@ -58,8 +58,9 @@ class Admission:
         self._waiting: dict[str, Share] = {}
         self._running: dict[str, Share] = {}
 
-    def open(self, shares: Iterable[Share]) -> set[Share]:
-        """The sizes of which another job may be handed out."""
+    def open(self, shares: Iterable[Share], urgency: Callable[[Share], tuple[float, ...]] = lambda _: ()) -> set[Share]:
+        """The sizes of which another job may be handed out. A large job does not shut out more urgent small ones."""
+        shares = list(shares)
         waiting, running = Counter(self._waiting.values()), Counter(self._running.values())
         short = [share for share in waiting if running[share] < self._slots(share)]
         return {
@@ -67,6 +68,10 @@ class Admission:
             for share in shares
             if waiting[share] < (MOST_WAITING if self._grows else max(1, min(self._slots(share), MOST_WAITING)))
             and not any(_outsizes(other, share) for other in short)
+            and not any(
+                _outsizes(share, other) and urgency(other) < urgency(share) and running[other] < self._slots(other)
+                for other in shares
+            )
         }
 
     def homeless(self) -> Share | None:

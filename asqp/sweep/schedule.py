@@ -12,6 +12,8 @@ from asqp.sweep.plan import Plan, Run
 from asqp.sweep.pruning import Verdict, brackets, families, judge, mean_score, strata
 from asqp.sweep.store import END, Record
 
+_NEVER = (math.inf,)
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -90,17 +92,24 @@ class Schedule:
         self._queued.clear()
         self._enqueue(self._order)
 
+    def urgency(self, lane: Hashable) -> tuple[float, ...]:
+        """Of the next run that can start in the lane. The lowest is the most urgent."""
+        queue = self._queues.get(lane, [])
+        while queue and ((first := self._order[queue[0][1]]).training_key in self.busy or not self._ready(first)):
+            self._queued.remove(self._order[heapq.heappop(queue)[1]])
+        return (*queue[0][0], queue[0][1]) if queue else _NEVER
+
     def take(self, lanes: Container[Hashable] | None = None) -> Segment | None:
         """The next piece of work, in one of `lanes`, if any can start now. A training is never in two at once."""
-        while queues := [queue for lane, queue in self._queues.items() if queue and (lanes is None or lane in lanes)]:
-            first = self._order[heapq.heappop(min(queues, key=lambda queue: queue[0]))[1]]
-            self._queued.remove(first)
-            if first.training_key not in self.busy and self._ready(first):
-                self.busy.add(first.training_key)
-                runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
-                stop = min(self.verdicts[run.cell].reach for run in runs)
-                return Segment(runs, stop, bool(self.prune.rungs), self.plan.spec.prune.rungs)
-        return None
+        ready = [lane for lane in self._queues if (lanes is None or lane in lanes) and self.urgency(lane) != _NEVER]
+        if not ready:
+            return None
+        first = self._order[heapq.heappop(self._queues[min(ready, key=self.urgency)])[1]]
+        self._queued.remove(first)
+        self.busy.add(first.training_key)
+        runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
+        stop = min(self.verdicts[run.cell].reach for run in runs)
+        return Segment(runs, stop, bool(self.prune.rungs), self.plan.spec.prune.rungs)
 
     def complete(self, segment: Segment, records: Mapping[str, Record]) -> list[Run]:
         """Take in what a segment found. Returns the runs whose standing may have changed.
