@@ -18,7 +18,7 @@ from pydantic import (
 from asqp.errors import InputError, quoted, suggestion
 from asqp.targets.orders import BASELINES, ORDERS, SCORED_STRATEGIES, STRATEGIES
 
-EVALUATION_SETTINGS = ("beams", "attack", "eval_limit")
+EVALUATION_SETTINGS = ("beams", "constrained", "votes", "vote_share", "attack", "eval_limit")
 
 
 def _order(value: str) -> str:
@@ -91,6 +91,9 @@ class Settings(BaseModel):
     clip: Annotated[float, _takes("a gradient norm, or 0 for no clipping", ge=0)] = 1.0
     dropout: Annotated[_Share | None, _takes("a share from 0 to below 1, or null for the backbone's")] = None
     beams: Annotated[int, _takes("a whole number from 1 to 64", ge=1, le=64)] = 1
+    constrained: Annotated[bool, _takes("true or false")] = False
+    votes: Annotated[bool, _takes("true or false")] = False
+    vote_share: Annotated[_Share, _takes("a share of the orders, from 0 to below 1")] = 0.5
     attack: Annotated[_Name, AfterValidator(_attack), _takes("rules, bundled, file:PATH, api:MODEL or none")] = "rules"
     eval_limit: Annotated[_Count | None, _takes("a whole number from 1 up, or null for all sentences")] = None
 
@@ -101,10 +104,20 @@ class Settings(BaseModel):
             return {"freeze_embeddings": True, **values}
         return values
 
+    @model_validator(mode="before")
+    @classmethod
+    def _votes_are_constrained(cls, values: Any) -> Any:
+        return values | {"constrained": True} if isinstance(values, dict) and values.get("votes") is True else values
+
     @property
     def views(self) -> int:
         """How many targets each training sentence has."""
         return self.top_k if self.order in STRATEGIES else 1
+
+    @property
+    def voters(self) -> int:
+        """How many orders vote on a sentence's quads."""
+        return self.views if self.votes and self.views > 1 else 0
 
     def effective(self) -> dict[str, Any]:
         """The settings that have an effect on this cell. Two cells are equal when these are."""
@@ -125,6 +138,8 @@ class Settings(BaseModel):
             "lora_dropout": bool(self.lora),
             "freeze_embeddings": not self.lora,
             "epochs": self.steps is None,
+            "votes": self.views > 1,
+            "vote_share": bool(self.voters),
         }
         return {name: value for name, value in vars(self).items() if value is not None and applies.get(name, True)}
 

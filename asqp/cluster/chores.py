@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import ray
 
 from asqp.cluster.nodes import avoiding, this_node
+from asqp.model.allocator import keep_freed_memory
 from asqp.sweep.attempt import DIED, Outcome, attempt
 from asqp.sweep.hardware import Share
 from asqp.sweep.job import Scoring, Workplace, Writing
@@ -31,6 +32,7 @@ class _Hand:
 
             return run_scoring(chore, place)
 
+        keep_freed_memory()
         return attempt(work, place, "rewrites.log" if isinstance(chore, Writing) else "orders.log")
 
 

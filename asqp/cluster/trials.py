@@ -15,6 +15,7 @@ from asqp.cluster.chores import do_all
 from asqp.cluster.local import environment
 from asqp.cluster.nodes import avoiding, live_nodes, this_node
 from asqp.cluster.suspects import Suspects
+from asqp.model.allocator import keep_freed_memory
 from asqp.sweep.attempt import DIED, Outcome, attempt
 from asqp.sweep.hardware import Node, Share
 from asqp.sweep.job import Job, Scoring, Spent, Workplace
@@ -70,6 +71,7 @@ def _trial(config: dict[str, Any]) -> None:
 
         return run_job(job, place, report, lambda text: tune.report({"note": text}))
 
+    keep_freed_memory()
     identity, name = this_node()
     tune.report({"share": None, "node": name, "node_id": identity})
     outcome = attempt(work, place, f"{job.training_key}.log")

@@ -25,6 +25,16 @@ class Memory(NamedTuple):
         return Memory(self.states.index_select(0, index), self.mask[index])
 
 
+class Reading(NamedTuple):
+    """The states that predict the tokens of some targets. Targets that begin alike may share their first states."""
+
+    states: Tensor
+    #: For each state, its sentence.
+    sentences: Tensor
+    #: For each token of the targets, in reading order, its state.
+    places: Tensor
+
+
 class Decoding(Protocol):
     """A batch that is being generated, one row per beam."""
 
@@ -95,11 +105,21 @@ class Backbone:
         """Scores in fp32 for the token ids of `vocabulary`, or for all tokens."""
         return (states if vocabulary is None else states[..., vocabulary]).float()
 
+    def cross_entropy(self, states: Tensor, tokens: Tensor) -> Tensor:
+        """Over all tokens of the tokenizer, and summed."""
+        return torch.nn.functional.cross_entropy(self.logits(states), tokens, reduction="sum")
+
     def teacher_forced(self, memory: Memory, targets: list[list[int]]) -> tuple[Tensor, Tensor, Tensor]:
         """For each real target token, in reading order: the state that predicts it, its id, and its row."""
         ids, mask = self.pad(targets)
         inputs = torch.cat([torch.full_like(ids[:, :1], self.start), ids[:, :-1]], dim=1)
         return self.decode(inputs, memory)[mask], ids[mask], mask.nonzero()[:, 0]
+
+    def read(self, sources: list[list[int]], targets: Sequence[Sequence[list[int]]]) -> Reading:
+        """Each source is encoded once for its targets."""
+        owners = torch.tensor([n for n, its in enumerate(targets) for _ in its], device=self.device)
+        states, _, rows = self.teacher_forced(self.encode(sources).rows(owners), [t for its in targets for t in its])
+        return Reading(states, owners[rows], torch.arange(len(states), device=self.device))
 
     def begin(self, sources: list[list[int]]) -> Decoding:
         return _Seq2SeqDecoding(self, sources)
@@ -148,10 +168,11 @@ class T5Backbone(Backbone):
         ).last_hidden_state
 
     def logits(self, states: Tensor, vocabulary: Tensor | None = None) -> Tensor:
-        if self.model.config.scale_decoder_outputs:
-            states = states * self.model.config.d_model**-0.5
-        weight = self.model.lm_head.weight
-        return torch.nn.functional.linear(states, weight if vocabulary is None else weight[vocabulary]).float()
+        weight = self.model.lm_head.weight if vocabulary is None else self.model.lm_head.weight[vocabulary]
+        return torch.nn.functional.linear(self._scaled(states), weight).float()
+
+    def _scaled(self, states: Tensor) -> Tensor:
+        return states * self.model.config.d_model**-0.5 if self.model.config.scale_decoder_outputs else states
 
 
 class _Seq2SeqDecoding:

@@ -19,9 +19,10 @@ _MEANINGS = {"[AT]": "aspect target", "[AC]": "category topic", "[OT]": "opinion
 class Codec:
     def __init__(self, tokenizer: Any, template: Template, categories: Sequence[str], fast: bool) -> None:
         self.template = template
+        self.categories = list(categories)
         self.fast = fast
         self._tokenizer = tokenizer
-        self._word_tokens = lru_cache(maxsize=100_000)(self._tokens)
+        self.word_tokens = lru_cache(maxsize=100_000)(self._tokens)
 
         # Byte-level tokenizers have other tokens for a word after a space.
         self._spaced = ("{}",) if self._tokens("a") == self._tokens(" a") else ("{}", " {}")
@@ -54,6 +55,14 @@ class Codec:
             ids += [self._marker_ids[piece]] if piece in self._marker_ids else self._tokens(piece)
         return [*ids, self._tokenizer.eos_token_id]
 
+    def piece(self, text: str) -> list[int]:
+        """The tokens of a marker, or of whole words of a target with the space before them."""
+        return [self._marker_ids[text.strip()]] if text.strip() in self._marker_ids else self.word_tokens(text)
+
+    def spaces_after(self, word: str) -> bool:
+        """Whether `encode` keeps the space after this word of a target."""
+        return word not in self._marker_ids
+
     def text(self, ids: Sequence[int]) -> str:
         """The inverse of `encode`, as far as the tokenizer allows. `<unk>` stays, for the aligner."""
         silent = (self._tokenizer.eos_token_id, self._tokenizer.pad_token_id, self._tokenizer.bos_token_id)
@@ -75,7 +84,7 @@ class Codec:
         # A term may begin after punctuation, where the sentence's own tokens have no word start.
         words = {*sentence.split(), *re.findall(r"\w+|[^\w\s]", sentence)}
         shapes = [shape.format(word) for word in words for shape in (*self._spaced, *self.template.word_shapes)]
-        return self._label_tokens.union(self._sentence_tokens(sentence), *map(self._word_tokens, shapes))
+        return self._label_tokens.union(self._sentence_tokens(sentence), *map(self.word_tokens, shapes))
 
     def length_limit(self, source: Sequence[int]) -> int:
         """Where decoding gives up: room for three quads, and one more for every five tokens of the sentence."""
@@ -91,7 +100,7 @@ class Codec:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
     def _round_trip(self, text: str) -> str:
-        return self._decoded(self._word_tokens(text))
+        return self._decoded(self.word_tokens(text))
 
 
 class PromptedCodec(Codec):

@@ -1,35 +1,53 @@
 """Batched beam search, of which greedy decoding is the case of one beam.
 
-It gives what transformers' `generate` gives with `early_stopping=True`. It differs in dropping finished
-sentences from the batch, and in computing logits for the allowed tokens only.
+Without a grammar it gives what transformers' `generate` gives with `early_stopping=True`. It differs in dropping
+finished sentences from the batch, and in computing logits for the allowed tokens only.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import torch
+from torch import Tensor
 
+from asqp.data.quads import Quad
 from asqp.model.backbone import Backbone
 from asqp.model.batching import within_budget
 from asqp.model.codec import Codec
+from asqp.model.grammar import Grammar, Guide, State
 from asqp.model.memory import in_halves
 from asqp.model.vocabulary import Vocabulary
+
+R = TypeVar("R")
 
 # Padded sentence tokens per batch, over all beams.
 _TOKEN_BUDGETS = {"cpu": 4096, "cuda": 16384}
 
+#: A score, the beam that it continues, and the token.
+_Candidate = tuple[float, int, int]
+
+
+class View(NamedTuple):
+    quads: list[Quad]
+    cut_off: bool
+
 
 @dataclass
 class _Search:
-    """The search for one sentence."""
+    """The search for one output."""
 
+    #: Its place in the batch.
+    sentence: int
     limit: int
+    guide: Guide | None = None
+    #: Where each beam stands in the grammar.
+    states: list[State] = field(default_factory=list)
     beams: list[list[int]] = field(default_factory=lambda: [[]])
     finished: list[tuple[float, list[int]]] = field(default_factory=list)
 
-    def advance(self, candidates: list[tuple[float, int, int]], width: int, end: int) -> list[tuple[float, int, int]]:
-        """Take (score, beam, token) candidates, best first. Returns those that go on; none when done."""
+    def advance(self, candidates: list[_Candidate], width: int, end: int) -> list[_Candidate]:
+        """Takes candidates, best first. Returns those that go on; none when done."""
         length = len(self.beams[0]) + 1
         going = []
         for rank, (score, beam, token) in enumerate(candidates):
@@ -37,54 +55,103 @@ class _Search:
                 going.append((score, beam, token))
             elif rank < width:
                 self.finished.append((score / length, [*self.beams[beam], token]))
-        going = going[:width] if len(self.finished) < width else []
+        done = len(self.finished) >= width
+        # A grammar leaves few choices, so hopeless outputs fill the places while the best is still being written.
+        if done and self.guide and going and width > 1:
+            done = going[0][0] / length <= max(self.finished)[0]
+        going = [] if done else going[:width]
         self.beams = [[*self.beams[beam], token] for _, beam, token in going]
+        if self.guide:
+            self.states = [self.guide.advance(self.states[beam], token) for _, beam, token in going]
         return going
+
+    @property
+    def best(self) -> list[int]:
+        return max(self.finished, key=lambda ending: ending[0])[1]
+
+
+def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: int = 1) -> list[list[int]]:
+    """Each sentence's tokens. They end in end-of-sequence unless the length limit cut them off."""
+
+    def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[int]]:
+        searches = [_Search(n, limit) for n, limit in enumerate(limits)]
+        _run(backbone, sources, searches, Vocabulary(backbone, list(map(codec.vocabulary, texts))), beams)
+        return [found.best for found in searches]
+
+    return _in_batches(backbone, codec, sentences, beams, search)
+
+
+def generate_guided(
+    backbone: Backbone, codec: Codec, sentences: Sequence[str], views: Sequence[Sequence[str]], beams: int = 1
+) -> list[list[View]]:
+    """For each sentence, one output within the grammar for each of `views`, which lists the orders that it may take."""
+    grammar, orders = Grammar(codec), {order for view in views for order in view}
+
+    def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[View]]:
+        guides = [Guide(grammar, text, orders) for text in texts]
+        searches = [[_Search(n, limits[n], g, [g.start(view)]) for view in views] for n, g in enumerate(guides)]
+        vocabulary = Vocabulary(backbone, [guide.tokens for guide in guides])
+        _run(backbone, sources, [each for its in searches for each in its], vocabulary, beams)
+        return [
+            [View(guide.quads(view, s.best), s.best[-1] != backbone.end) for view, s in zip(views, its, strict=True)]
+            for guide, its in zip(guides, searches, strict=True)
+        ]
+
+    return _in_batches(backbone, codec, sentences, beams * len(views), search)
 
 
 @torch.inference_mode()
-def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: int = 1) -> list[list[int]]:
-    """Each sentence's tokens. They end in end-of-sequence unless the length limit cut them off."""
+def _in_batches(
+    backbone: Backbone,
+    codec: Codec,
+    sentences: Sequence[str],
+    rows: int,
+    search: Callable[[list[str], list[list[int]], list[int]], list[R]],
+) -> list[R]:
+    """`search` gets sentences of like length, their tokens and their outputs' limits. Each takes `rows` rows."""
     backbone.model.eval()
     sources = [codec.source(sentence) for sentence in sentences]
+    rooms = [(codec.length_limit(source), backbone.room(source)) for source in sources]
+    limits = [limit if room is None else min(limit, room) for limit, room in rooms]
     by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
     budget = _TOKEN_BUDGETS.get(backbone.device.type, _TOKEN_BUDGETS["cpu"])
-    outputs: dict[int, list[int]] = {}
 
-    def search(batch: list[int]) -> list[_Search]:
-        limits = [(codec.length_limit(sources[index]), backbone.room(sources[index])) for index in batch]
-        searches = [_Search(limit if room is None else min(limit, room)) for limit, room in limits]
-        vocabulary = Vocabulary(backbone, [codec.vocabulary(sentences[index]) for index in batch])
+    def work(batch: list[int]) -> list[R]:
         with backbone.precision():
-            _run(backbone, [sources[index] for index in batch], searches, vocabulary, beams)
-        return searches
+            return search([sentences[n] for n in batch], [sources[n] for n in batch], [limits[n] for n in batch])
 
-    for batch in within_budget(by_length, lambda index: (beams, len(sources[index])), budget):
-        for index, found in zip(batch, in_halves(search, batch), strict=True):
-            outputs[index] = max(found.finished, key=lambda ending: ending[0])[1]
+    outputs: dict[int, R] = {}
+    for batch in within_budget(by_length, lambda index: (rows, len(sources[index])), budget):
+        outputs.update(zip(batch, in_halves(work, batch), strict=True))
     return [outputs[index] for index in range(len(sources))]
 
 
 def _run(
     backbone: Backbone, sources: list[list[int]], searches: list[_Search], vocabulary: Vocabulary, width: int
 ) -> None:
+    """The rows of a search are adjacent, and so are the searches of a sentence."""
+
     def tensor(values: Sequence[float]) -> Any:
         return torch.tensor(values, device=backbone.device)
 
     decoding = backbone.begin(sources)
-    owners = list(range(len(sources)))  # the sentence of each row; a sentence's rows are adjacent
-    scores, states = [0.0] * len(owners), decoding.step(None)
+    states, owners = decoding.step(None), [search.sentence for search in searches]  # the sentence of each row
+    if len(owners) > len(sources):
+        decoding.keep(tensor(owners), same_sentences=False)
+        states = states[owners]
+    scores = [0.0] * len(owners)
     while True:
         totals = vocabulary.logits(states, tensor(owners)).log_softmax(-1) + tensor(scores)[:, None]
         if totals.isnan().any():
             raise FloatingPointError("the model's output is not a number. Try a lower lr.")
+        if searches[0].guide:
+            totals = _only(totals, [Guide.allowed(state) for each in searches for state in each.states], vocabulary)
         top, columns = totals.topk(min(width + 1, totals.shape[1]))  # one of a beam's may be the end
         top_scores, top_tokens = top.tolist(), vocabulary.tokens(columns).tolist()
 
-        rows, next_owners, scores, tokens, first = [], [], [], [], 0
-        while first < len(owners):
-            owner = owners[first]
-            count = len(searches[owner].beams)
+        rows, scores, tokens, first = [], [], [], 0
+        for search in searches:
+            count = len(search.beams)
             candidates = [
                 (score, beam, token)
                 for beam in range(count)
@@ -92,15 +159,26 @@ def _run(
                 if score > -torch.inf
             ]
             candidates.sort(key=lambda candidate: -candidate[0])
-            for score, beam, token in searches[owner].advance(candidates, width, backbone.end):
+            for score, beam, token in search.advance(candidates, width, backbone.end):
                 rows.append(first + beam)
-                next_owners.append(owner)
                 scores.append(score)
                 tokens.append(token)
             first += count
         if not rows:
             return
 
-        if rows != list(range(len(owners))):
-            decoding.keep(tensor(rows), same_sentences=next_owners == owners)
-        owners, states = next_owners, decoding.step(tensor(tokens))
+        searches, before, owners = (
+            [search for search in searches if search.beams],
+            owners,
+            [owners[row] for row in rows],
+        )
+        if rows != list(range(len(before))):
+            decoding.keep(tensor(rows), same_sentences=owners == before)
+        states = decoding.step(tensor(tokens))
+
+
+def _only(totals: Tensor, allowed: list[set[int]], vocabulary: Vocabulary) -> Tensor:
+    """Bars all other tokens of each row."""
+    rows = torch.tensor([row for row, tokens in enumerate(allowed) for _ in tokens], device=totals.device)
+    columns = vocabulary.columns(torch.tensor([token for tokens in allowed for token in tokens], device=totals.device))
+    return torch.full_like(totals, -torch.inf).index_put_((rows, columns), totals[rows, columns])

@@ -16,18 +16,16 @@ _ROWS = 256
 
 @torch.inference_mode()
 def score_orders(backbone: Backbone, example: Example) -> OrderScores:
-    """The sentence is encoded once. There is no bf16 here: orders differ by hundredths of a nat."""
+    """There is no bf16 here: orders differ by hundredths of a nat."""
     backbone.model.eval()
     source = backbone.scoring_source(example.text)
     texts = [scoring_target(example.quads, order) for order in ORDERS]
     encoded = backbone.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
     targets = [[*ids, backbone.end] for ids in encoded]
-    memory = backbone.encode([source])
 
     def summed(group: list[list[int]]) -> list[float]:
-        copies = torch.zeros(len(group), dtype=torch.long, device=backbone.device)
-        states, _, _ = backbone.teacher_forced(memory.rows(copies), group)
-        entropies = torch.cat([_entropy(backbone.logits(rows)) for rows in states.split(_ROWS)])
+        states, _, places = backbone.read([source], [group])
+        entropies = torch.cat([_entropy(backbone.logits(rows)) for rows in states.split(_ROWS)])[places]
         return [part.sum().item() for part in entropies.split([len(target) for target in group])]
 
     groups = within_budget(targets, lambda target: (1, len(source) + len(target)), _TOKEN_BUDGET)

@@ -7,7 +7,7 @@ from asqp.data.quads import Example, Quad
 from asqp.metrics.f1 import Counts, count, count_as_published
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
-from asqp.model.decode import generate
+from asqp.model.predict import Answer, Method, predict
 
 
 class Prediction(NamedTuple):
@@ -20,12 +20,14 @@ class Prediction(NamedTuple):
 
 
 def evaluate(backbone: Backbone, codec: Codec, examples: Sequence[Example], beams: int, order: str) -> list[Prediction]:
+    """By free decoding."""
+    answers = predict(backbone, codec, [example.text for example in examples], Method([order], beams))
+    return [counted(codec, example, answer, order) for example, answer in zip(examples, answers, strict=True)]
+
+
+def counted(codec: Codec, example: Example, answer: Answer, order: str) -> Prediction:
     """`order` is any order that the model was trained on: the published scorer reads its gold from a target."""
-    outputs = generate(backbone, codec, [example.text for example in examples], beams)
-    predictions = []
-    for example, ids in zip(examples, outputs, strict=True):
-        quads = codec.quads(example.text, ids)
-        gold_as_read = codec.template.read(codec.text(codec.target(example.quads, order)))
-        published = count_as_published(gold_as_read, codec.template.read(codec.text(ids)))
-        predictions.append(Prediction(quads, count(example.quads, quads), published, ids[-1] != backbone.end))
-    return predictions
+    written = answer.tokens or codec.target(list(filter(None, answer.quads)), order)
+    gold, predicted = (codec.template.read(codec.text(ids)) for ids in (codec.target(example.quads, order), written))
+    published = count_as_published(gold, predicted)
+    return Prediction(answer.quads, count(example.quads, answer.quads), published, answer.cut_off)

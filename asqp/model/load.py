@@ -10,6 +10,7 @@ from transformers.utils import logging
 from asqp.model.backbone import Backbone, T5Backbone, has_bf16
 from asqp.model.causal import CausalBackbone
 from asqp.model.locate import cached_config
+from asqp.model.packed.backbone import PackedT5Backbone
 
 _DECODER_DROPOUTS = ("resid_pdrop", "embd_pdrop", "attn_pdrop", "attention_dropout", "hidden_dropout", "dropout")
 
@@ -40,7 +41,9 @@ def read_model(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
 def backbone_of(model: Any, tokenizer: Any, place: torch.device) -> Backbone:
     if not model.config.is_encoder_decoder:
         return CausalBackbone(model, tokenizer, place)
-    return (T5Backbone if model.config.model_type == "t5" else Backbone)(model, tokenizer, place)
+    if model.config.model_type != "t5":
+        return Backbone(model, tokenizer, place)
+    return (PackedT5Backbone if place.type == "cpu" else T5Backbone)(model, tokenizer, place)
 
 
 def silence() -> None:

@@ -64,12 +64,13 @@ def _within(item: Item, limit: int) -> Item:
 
 def summed_loss(backbone: Backbone, items: Sequence[Item]) -> Tensor:
     """Cross-entropy, summed over the real target tokens."""
-    owners = torch.tensor([n for n, item in enumerate(items) for _ in item.targets], device=backbone.device)
-    memory = backbone.encode([item.source for item in items]).rows(owners)
-    states, tokens, rows = backbone.teacher_forced(memory, [target for item in items for target in item.targets])
+    reading = backbone.read([item.source for item in items], [item.targets for item in items])
+    tokens = torch.tensor([t for item in items for target in item.targets for t in target], device=backbone.device)
+    if items[0].vocabulary is None:
+        return backbone.cross_entropy(reading.states.index_select(0, reading.places), tokens)
     vocabulary = Vocabulary(backbone, [item.vocabulary for item in items])
-    logits = vocabulary.logits(states, owners[rows])
-    return torch.nn.functional.cross_entropy(logits, vocabulary.columns(tokens), reduction="sum")
+    logs = vocabulary.logits(reading.states, reading.sentences).log_softmax(-1)
+    return -logs[reading.places, vocabulary.columns(tokens)].sum()
 
 
 def learning_rate(settings: Settings, step: int, steps: int) -> float:

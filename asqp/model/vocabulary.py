@@ -18,9 +18,11 @@ class Vocabulary:
         self._backbone = backbone
         self._ids: Tensor | None = None
         if sets := [tokens for tokens in allowed if tokens is not None]:
-            union = sorted(set().union(*sets))
-            self._ids = torch.tensor(union, device=backbone.device)
-            self._barred = torch.tensor([[t not in tokens for t in union] for tokens in sets], device=backbone.device)
+            listed = torch.tensor([token for tokens in sets for token in tokens])
+            ids, columns = listed.unique(return_inverse=True)
+            barred = torch.ones(len(sets), len(ids), dtype=torch.bool)
+            barred[torch.repeat_interleave(torch.tensor([len(tokens) for tokens in sets])), columns] = False
+            self._ids, self._barred = ids.to(backbone.device), barred.to(backbone.device)
 
     def logits(self, states: Tensor, sentences: Tensor) -> Tensor:
         """[rows, columns], where `sentences` says which sentence each row of `states` belongs to."""

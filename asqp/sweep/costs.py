@@ -90,8 +90,9 @@ class Costs:
         train = flops / machine.flops + updates * (layers * machine.layer + trained * machine.weight)
 
         def decoding(count: float, length: float = 1) -> float:
-            steps = math.ceil(count * settings.beams / _DECODING_BATCH) * 3 * target
-            work = count * length * (reading + settings.beams * writing)
+            rows = settings.beams * (settings.voters or 1)
+            steps = math.ceil(count * rows / _DECODING_BATCH) * 3 * target
+            work = count * length * (reading + rows * writing)
             return work / machine.decoding_flops + steps * layers * machine.step
 
         dev, test = (min(len(split), settings.eval_limit or math.inf) for split in (data.dev, data.test))

@@ -47,6 +47,10 @@ class Evaluation(BaseModel, frozen=True):
     beams: int
     #: The stored sentences of `dev`, `test` and perhaps `adv`.
     splits: dict[str, str]
+    constrained: bool = False
+    #: How many orders vote.
+    views: int = 0
+    vote_share: float = 0.5
 
 
 class Job(BaseModel, frozen=True):

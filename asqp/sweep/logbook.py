@@ -152,6 +152,7 @@ class Logbook:
             | (text if self._plan.spec.log_text else {})
             | dict(zip(("hits", "predicted_quads", "gold_quads"), row["counts"], strict=True))
             | {"cut_off": row["cut_off"]}
+            | ({"confidence": json.dumps(row["confidence"])} if "confidence" in row else {})
         )
 
     def _sweep_content(self) -> dict[str, Any]:

@@ -61,13 +61,6 @@ class Preparation:
     def job(self, segment: Segment) -> Job:
         first = segment.runs[0]
         settings = first.cell.settings
-        evaluations = {
-            run.key: Evaluation(
-                beams=run.cell.settings.beams,
-                splits={split: stored.key for split, stored in self.evaluation(run).items()},
-            )
-            for run in segment.runs
-        }
         return Job(
             training_key=first.training_key,
             settings=settings,
@@ -76,7 +69,7 @@ class Preparation:
             scorer_key=self._scorer(settings)[0],
             categories=self._inputs.dataset(settings.dataset).categories,
             train=self.training(first).key,
-            evaluations=evaluations,
+            evaluations={run.key: self._asked(run) for run in segment.runs},
             rungs=list(self._plan.spec.prune.rungs if segment.rungs is None else segment.rungs),
             ranked=segment.ranked,
             stop=segment.stop,
@@ -122,6 +115,16 @@ class Preparation:
             for name, dataset in zip(names, map(self._inputs.dataset, names), strict=True)
             for split in SPLITS
         ]
+
+    def _asked(self, run: Run) -> Evaluation:
+        settings = run.cell.settings
+        return Evaluation(
+            beams=settings.beams,
+            splits={split: stored.key for split, stored in self.evaluation(run).items()},
+            constrained=settings.constrained,
+            views=settings.voters,
+            vote_share=settings.vote_share,
+        )
 
     def _scorer(self, settings: Settings) -> tuple[str, str]:
         model = self._inputs.model(settings.scorer or settings.backbone, "scorer" if settings.scorer else "backbone")

@@ -14,6 +14,8 @@ from asqp.sweep.spec import Prune
 from asqp.sweep.store import END, Record
 
 _AUGMENTATION = ("augment", "teacher", "tau")
+#: Add each new setting, so that a stored sweep keeps its brackets.
+_DEALT_ONLY_IF_ON = ("constrained", "votes")
 
 
 class Decision(NamedTuple):
@@ -90,9 +92,14 @@ def brackets(family: Sequence[Cell], prune: Prune) -> list[list[Cell]]:
     groups = []
     for stratum in sorted(strata(family, prune.within), key=lambda cells: cells[0].settings.augment == "none"):
         count = math.ceil(len(stratum) / prune.bracket)
-        dealt = sorted(stratum, key=lambda cell: digest(cell.settings.effective())) if count > 1 else stratum
+        dealt = sorted(stratum, key=_lot) if count > 1 else stratum
         groups += [dealt[first::count] for first in range(count)]
     return groups
+
+
+def _lot(cell: Cell) -> str:
+    settings = cell.settings.effective()
+    return digest({name: value for name, value in settings.items() if value or name not in _DEALT_ONLY_IF_ON})
 
 
 def judge(

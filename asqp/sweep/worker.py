@@ -1,7 +1,6 @@
 """Doing a job. This needs the store and torch, and runs as well in a plain process as under Ray."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +11,9 @@ from asqp.metrics.summary import summarise
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
 from asqp.model.entropy import score_orders
-from asqp.model.evaluate import evaluate
+from asqp.model.evaluate import counted
 from asqp.model.memory import is_out_of_memory, release
+from asqp.model.predict import Method, by_frequency, predict
 from asqp.model.shelf import Shelf
 from asqp.model.train import Trainer
 from asqp.sweep.attempt import OutOfTime, is_late
@@ -152,11 +152,14 @@ def _measure(
     share: float,
 ) -> float:
     """Score dev at a rung. Test and adversarial sentences are seen only at the end. Gives the seconds it took."""
-    started, predictions = time.perf_counter(), []
+    started, predictions, used = time.perf_counter(), [], by_frequency(orders)
+    method = Method(list(used), evaluation.beams, evaluation.constrained, evaluation.views, evaluation.vote_share)
     for split in evaluation.splits if share == END else ["dev"]:
         rows = store.rows(evaluation.splits[split])
-        found = evaluate(trainer.backbone, codec, list(map(Example.from_json, rows)), evaluation.beams, orders[0][0])
-        for index, (row, prediction) in enumerate(zip(rows, found, strict=True)):
+        examples = list(map(Example.from_json, rows))
+        answers = predict(trainer.backbone, codec, [example.text for example in examples], method)
+        for index, (row, example, answer) in enumerate(zip(rows, examples, answers, strict=True)):
+            prediction = counted(codec, example, answer, orders[0][0])
             predictions.append(
                 {
                     "split": split,
@@ -170,6 +173,7 @@ def _measure(
                     "published_counts": prediction.published,
                     "cut_off": prediction.cut_off,
                 }
+                | ({} if answer.confidence is None else {"confidence": answer.confidence})
             )
     if share == END:
         store.add_predictions(key, predictions)
@@ -184,7 +188,7 @@ def _measure(
         "train_seconds": progress.seconds,
         "eval_seconds": seconds,
         "loss": progress.curve(),
-        "orders": dict(Counter(order for chosen in orders for order in chosen).most_common()),
+        "orders": used,
         "device": torch.cuda.get_device_name() if trainer.backbone.device.type == "cuda" else "cpu",
         "threads": torch.get_num_threads(),
     }

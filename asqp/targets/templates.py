@@ -45,6 +45,10 @@ class Template(ABC):
     def write(self, quads: Sequence[Quad], order: str) -> str:
         return self.joint.join(self._write(self.values(quad), order) for quad in quads)
 
+    def form(self, order: str) -> str:
+        """One quad with `{at}`, `{ac}`, `{ot}` and `{sp}` for its values."""
+        return self._write({element: f"{{{element}}}" for element in _ELEMENTS}, order)
+
     def values(self, quad: Quad) -> Values:
         """The words that stand for each element."""
         return {
