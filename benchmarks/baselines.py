@@ -34,7 +34,7 @@ Pair = tuple[str, str]
 
 
 def load(name: str, dropout: float | None = None) -> tuple[Any, Any]:
-    changes = {} if dropout is None else {"dropout_rate": dropout}
+    changes: dict[str, Any] = {} if dropout is None else {"dropout_rate": dropout}
     model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32, use_kernels=False, **changes)
     return model, AutoTokenizer.from_pretrained(name)
 

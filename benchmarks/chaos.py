@@ -54,12 +54,13 @@ class Sweep:
         self.start()
 
     def start(self) -> None:
+        secrets: dict[str, str] = self._cluster.environment if self._cluster else {}
         joining = ["--address", self._cluster.address] if self._cluster else []
         with self.output.open("a") as output:
             self.launcher = subprocess.Popen(
                 [sys.executable, "-m", "asqp", "sweep", "chaos.yaml", "--workdir", str(self.workdir), *joining],
                 cwd=self._folder,
-                env=os.environ | {"WANDB_MODE": "offline"} | (self._cluster.environment if self._cluster else {}),
+                env={**os.environ, "WANDB_MODE": "offline", **secrets},
                 stdout=output,
                 stderr=output,
                 start_new_session=True,

@@ -152,7 +152,9 @@ def _ours(name: str, recipe: str) -> tuple[Any, Any]:
 def _trainer(name: str, recipe: str, orders: Orders, seed: int) -> Any:
     from asqp.model.train import Trainer
 
-    return Trainer(*_ours(name, recipe), Settings(**SETTINGS | {"recipe": recipe}), seed, sentences(), orders)
+    return Trainer(
+        *_ours(name, recipe), Settings.model_validate(SETTINGS | {"recipe": recipe}), seed, sentences(), orders
+    )
 
 
 def _child(work: Callable[[], Any], threads: int) -> tuple[Any, float]:

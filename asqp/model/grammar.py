@@ -142,7 +142,7 @@ class Guide:
             if not (after := self.advance(state, token)):
                 return list(next(written for place, written in state.items() if place.words == (_END,)).quads)
             state = after
-        return list(min((written.quads for written in state.values()), key=len))
+        return list(min(state.values(), key=lambda written: len(written.quads)).quads)
 
     def _open(self, state: State, order: str, forms: Iterable[_Form], written: _Written) -> None:
         for form in forms:

@@ -62,7 +62,7 @@ def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Call
     store, settings, spent = Store(place.workdir), job.settings, Spent()
     store.refresh(*job.evaluations)
     rows = store.rows(job.train)
-    orders = _orders(job, rows, store, place)
+    orders = training_orders(job, rows, store, place)
     backbone = _load(job.backbone, settings.dropout, place, frozen=bool(settings.lora))
     codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
     trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
@@ -126,7 +126,7 @@ def _load(source: str, dropout: float | None, place: Workplace, frozen: bool = F
     return _SHELF.backbone(source, dropout, "cuda" if gpu else "cpu", frozen)
 
 
-def _orders(job: Job, rows: list[dict[str, Any]], store: Store, place: Workplace) -> list[tuple[str, ...]]:
+def training_orders(job: Job, rows: list[dict[str, Any]], store: Store, place: Workplace) -> list[tuple[str, ...]]:
     """Orders are scored before any job starts, except for what a search's trial is the first to need."""
     settings, entropies = job.settings, []
     if settings.order in SCORED_STRATEGIES:

@@ -1,0 +1,75 @@
+"""Dev F1 of `sweeps/frugal.yaml`'s cell, or of a variant, under each way of decoding. It never reads the test set.
+
+    python benchmarks/frugal.py [--threads 1] [--seed 5] [KEY=VALUE ...]
+
+Order scores and rewrites are kept in the work directory. Nothing else is stored.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import torch
+
+from asqp.data.quads import Example
+from asqp.metrics.f1 import count, total
+from asqp.model.allocator import keep_freed_memory
+from asqp.model.decode import generate_guided
+from asqp.model.load import load, silence
+from asqp.model.predict import Method, by_frequency, predict, vote
+from asqp.model.train import Trainer
+from asqp.sweep.job import Workplace
+from asqp.sweep.plan import make_plan
+from asqp.sweep.prepare import Preparation
+from asqp.sweep.schedule import Segment
+from asqp.sweep.store import END, Store
+from asqp.sweep.sweep_file import load_sweep
+from asqp.sweep.worker import training_orders
+from asqp.targets.templates import template_for
+
+FILE = Path(__file__).parent.parent / "sweeps/frugal.yaml"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("changes", nargs="*")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--seed", default="5")
+    parser.add_argument("--workdir", type=Path, default=Path("runs"))
+    options = parser.parse_args()
+    silence()
+    keep_freed_memory()
+    torch.set_num_threads(options.threads)
+
+    plan, store = make_plan(load_sweep(FILE, 0, None, options.changes, options.seed)), Store(options.workdir)
+    job = Preparation(plan, store).job(Segment(plan.runs, END))
+    settings, rows, dev = job.settings, store.rows(job.train), plan.inputs.dataset(job.settings.dataset).dev
+    place = Workplace(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
+    orders, backbone = training_orders(job, rows, store, place), load(job.backbone, settings.dropout)
+    codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
+    trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
+    trainer.train()
+
+    started, texts, used = time.perf_counter(), [example.text for example in dev], list(by_frequency(orders))
+    outputs = {
+        name: [answer.quads for answer in predict(backbone, codec, texts, Method(used, constrained=constrained))]
+        for name, constrained in (("free", False), ("constrained", True))
+    }
+    views = generate_guided(backbone, codec, texts, [[order] for order in used[: settings.views]])
+    for share in (0.2, 0.3, 0.4, 0.5, 0.6, 0.7):
+        outputs[f"votes>{share}"] = [list(vote([view.quads for view in its], share)) for its in views]
+    scores = {
+        name: total(count(example.quads, quads) for example, quads in zip(dev, found, strict=True)).f1
+        for name, found in outputs.items()
+    }
+    unparsed = sum(quads.count(None) for quads in outputs["free"])
+    print(
+        f"{' '.join(options.changes) or 'as it is'}, seed {job.seed}: trained {trainer.progress.seconds:.0f} s, "
+        f"decoded {time.perf_counter() - started:.0f} s, {unparsed} unparsed",
+        *(f"{name} {f1:.1f}" for name, f1 in scores.items()),
+        sep=", ",
+    )
+
+
+if __name__ == "__main__":
+    main()

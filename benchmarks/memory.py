@@ -1,0 +1,63 @@
+"""A worker's peak memory as it takes one run after another, and on ten times the data.
+
+    python benchmarks/memory.py
+
+Each run is T5-small with `fast` and three orders: five updates, a checkpoint, and decoding dev and test.
+"""
+
+import json
+import resource
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from speed import apart
+
+from asqp.data.datasets import load_dataset
+from asqp.model.allocator import keep_freed_memory
+from asqp.sweep.job import Workplace
+from asqp.sweep.plan import make_plan
+from asqp.sweep.prepare import Preparation
+from asqp.sweep.schedule import Segment
+from asqp.sweep.store import END, Store
+from asqp.sweep.sweep_file import load_sweep
+
+SWEEP = """
+name: memory
+base: {{dataset: ./data, backbone: google-t5/t5-small, recipe: fast, order: dlo-random, steps: 5, lr: 1e-3,
+       attack: none, constrained: true}}
+seeds: {seeds}
+"""
+SENTENCES = {"train": 834, "dev": 10, "test": 50}
+
+
+def peaks(times: int, runs: int) -> list[int]:
+    """In megabytes, after each run."""
+    from asqp.sweep.worker import run_job
+
+    keep_freed_memory()
+    found, rest15 = [], load_dataset("rest15")
+    with tempfile.TemporaryDirectory() as scratch:
+        (data := (folder := Path(scratch)) / "data").mkdir()
+        for split, size in SENTENCES.items():
+            rows = [example.to_json() for example in getattr(rest15, split)[:size]] * times
+            (data / f"{split}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        (folder / "sweep.yaml").write_text(SWEEP.format(seeds=list(range(runs))))
+        plan = make_plan(load_sweep(folder / "sweep.yaml", 0))
+        preparation, place = (
+            Preparation(plan, Store(folder)),
+            Workplace(workdir=folder, logs=folder, threads=2, gpu=False),
+        )
+        for run in plan.runs:
+            run_job(preparation.job(Segment([run], END)), place)
+            found.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
+    return found
+
+
+def main() -> None:
+    print("Peak MB after each of 12 runs:", *apart(partial(peaks, 1, 12), 2)[0][0])
+    print("After one run on ten times the data:", *apart(partial(peaks, 10, 1), 2)[0][0])
+
+
+if __name__ == "__main__":
+    main()

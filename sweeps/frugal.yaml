@@ -1,0 +1,16 @@
+# The most F1 from T5-small and a quarter of Rest15, in at most 20 minutes a run on two cores.
+name: frugal
+base:
+  dataset: rest15
+  fraction: 0.25
+  backbone: google-t5/t5-small
+  recipe: fast
+  order: dlo
+  top_k: 6
+  epochs: 6
+  batch_size: 24
+  lr: 1e-3
+  votes: true
+  attack: none
+seeds: [5, 10, 15]
+checkpoint_minutes: 2
