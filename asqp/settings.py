@@ -53,7 +53,7 @@ class Settings(BaseModel):
 
     model_config = _STRICT | ConfigDict(frozen=True, extra="forbid")
 
-    dataset: Annotated[_Name, _takes("the name of a built-in dataset, or a folder")] = "rest15"
+    dataset: Annotated[_Name, _takes("the name of a built-in dataset, a folder or a file")] = "rest15"
     fraction: Annotated[float, _takes("a share above 0 and up to 1, such as 0.25", gt=0, le=1)] = 1.0
     subset: Annotated[Literal["random", "first"], _takes("random or first")] = "random"
     order: Annotated[

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 import tiny
+from click.testing import CliRunner
 from hypothesis import settings
 
+from asqp.cli.main import main
 from asqp.data.datasets import load_dataset
 
 ROOT = Path(__file__).parent.parent
@@ -102,6 +104,11 @@ def asqp(*arguments, script=None, **options):
     start = [str(ROOT / script)] if script else ["-m", "asqp"]
     command = [sys.executable, *start, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+
+
+def run(*arguments, **options):
+    """The command in this process."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
 
 
 @pytest.fixture

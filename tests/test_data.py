@@ -60,7 +60,7 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
         (b'{"text": "\\ud800", "quads": []}', "not valid JSON"),
         (b'{"text": "a"}', "a list `quads`"),
         (b'{"text": "a", "quads": [{"aspect": "a"}]}', "is not a quad"),
-        (b"caf\xe9####[]", "not UTF-8"),
+        ("很好吃####[]".encode("gbk"), "not UTF-8"),
         (b"\n", "no sentences"),
     ],
 )

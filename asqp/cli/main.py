@@ -4,8 +4,12 @@ import click
 
 import asqp
 from asqp.cli.clean import clean
+from asqp.cli.data import data
+from asqp.cli.export import export
+from asqp.cli.init import init, schema
 from asqp.cli.monitor import dashboard, status
 from asqp.cli.orders import orders
+from asqp.cli.predict import predict
 from asqp.cli.report import report
 from asqp.cli.rewrite import rewrite
 from asqp.cli.score import score
@@ -13,7 +17,7 @@ from asqp.cli.sweep import sweep
 
 
 @click.group(
-    commands=[sweep, status, dashboard, clean, report, orders, rewrite, score],
+    commands=[init, sweep, status, dashboard, clean, report, export, predict, data, orders, rewrite, score, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(asqp.__version__, prog_name="asqp")

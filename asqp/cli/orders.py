@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command
+from asqp.cli.command import Command, note, polarity_option
 
 
 @click.command(cls=Command)
@@ -12,12 +12,13 @@ from asqp.cli.command import Command
 @click.option("--backbone", default="google-t5/t5-base", show_default=True, help="The model that scores.")
 @click.option("--entropy", type=click.Choice(["mean", "sum"]), default="mean", help="Per token, or per target.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def orders(file: Path, backbone: str, entropy: str, as_json: bool) -> None:
+@polarity_option
+def orders(file: Path, backbone: str, entropy: str, as_json: bool, polarities: dict[str, str] | None = None) -> None:
     """Rank the 24 orders by their mean entropy on a file, lowest first."""
     from asqp.data.read import read_examples
     from asqp.model.locate import locate
 
-    examples, model = read_examples(file), locate(backbone)
+    examples, model = read_examples(file, polarities=polarities, note=note), locate(backbone)
     model.parameters()  # says what is wrong with the model before torch is imported
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from rich.console import Console

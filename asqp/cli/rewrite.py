@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note
+from asqp.cli.command import Command, note, polarity_option
 from asqp.data.read import read_examples
 from asqp.errors import InputError
 from asqp.files import publish
@@ -30,6 +30,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--workdir", type=_PATH, default="runs", help="Where replies and perplexities are stored.")
 @click.option("--rejected", type=_PATH, help="Write the rejected rewrites here, with their reasons.")
 @click.option("--dry-run", is_flag=True, help="Print the requests and tokens that it would take, and send nothing.")
+@polarity_option
 def rewrite(
     file: Path,
     mode: str,
@@ -41,11 +42,13 @@ def rewrite(
     workdir: Path,
     rejected: Path | None,
     dry_run: bool,
+    polarities: dict[str, str] | None = None,
 ) -> None:
     """Print a file's accepted rewrites as JSON Lines."""
     from asqp.sweep.progress import rewriting_bar
 
-    examples, writer = read_examples(file), load_teacher(teacher, workdir=workdir, tries=tries, gate=gate)
+    examples = read_examples(file, polarities=polarities, note=note)
+    writer = load_teacher(teacher, workdir=workdir, tries=tries, gate=gate)
     checks = Gate(gate)
     if fluency and not dry_run:
         check_judge(judge := locate(fluency))

@@ -3,29 +3,30 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note
-from asqp.data.quads import tidy
-from asqp.data.read import read_examples
-from asqp.errors import InputError
-from asqp.metrics.f1 import count, total
+from asqp.cli.command import Command, note, polarity_option
+from asqp.data.read import read_records
+from asqp.errors import printable
+from asqp.metrics.files import paired, scores
+
+_FIGURES = ("precision", "recall", "f1")
 
 
 @click.command(cls=Command)
 @click.argument("gold", type=click.Path(path_type=Path))
 @click.argument("predicted", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def score(gold: Path, predicted: Path, as_json: bool) -> None:
-    """Score predictions against gold quads. The files pair up by position."""
-    wanted, found = read_examples(gold), read_examples(predicted, predictions=True)
-    if len(wanted) != len(found):
-        raise InputError(
-            f"{predicted} has {len(found)} sentences and {gold} has {len(wanted)}. They pair up by position: "
-            "give every sentence a line, with an empty list where nothing is predicted."
-        )
-    pairs = list(zip(wanted, found, strict=True))
-    if differing := [n for n, (one, other) in enumerate(pairs, 1) if tidy(one.text) != tidy(other.text)]:
-        note(f"The text of {len(differing)} sentences differs, first at number {differing[0]}. Check the order.")
-    counts = total(count(one.quads, other.quads) for one, other in pairs)
-    scores = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
-    lines = [f"{name:9}  {value:6.2f}" for name, value in scores.items()]
-    click.echo(json.dumps(scores | counts._asdict()) if as_json else "\n".join(lines))
+@click.option("--by-position", is_flag=True, help="Pair the sentences even where their texts differ.")
+@polarity_option
+def score(
+    gold: Path, predicted: Path, as_json: bool, by_position: bool = False, polarities: dict[str, str] | None = None
+) -> None:
+    """Score predictions against gold quads, in all, by element and by category. The files have the same sentences."""
+    files = read_records(gold, False, polarities, note), read_records(predicted, True, polarities, note)
+    found = scores(paired(*files, by_position, note))
+    lines = [f"{name:9}  {found[name]:6.2f}" for name in _FIGURES]
+    for title, rows in (("element", found["elements"]), ("category", found["categories"])):
+        lines += ["", f"precision  recall      f1    gold  {title}"]
+        lines += [
+            "{precision:9.2f}{recall:8.2f}{f1:8.2f}{gold:8}  ".format(**rows[name]) + printable(name) for name in rows
+        ]
+    click.echo(json.dumps(found) if as_json else "\n".join(lines))

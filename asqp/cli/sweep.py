@@ -54,9 +54,12 @@ def sweep(
     for message in plan.notes:
         note(message)
     if dry_run:
+        from asqp.sweep.origins import data_warnings
         from asqp.sweep.preview import preview, preview_text
 
         described = preview(plan, workdir, hardware, not no_prune, note)
+        for message in data_warnings(plan):
+            note(message)
         click.echo(json.dumps(described, indent=2) if as_json else preview_text(described))
         return
 

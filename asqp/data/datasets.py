@@ -1,5 +1,7 @@
-"""A dataset: three splits, by a built-in name or from a folder."""
+"""A dataset: three splits, by a built-in name, from a folder or from one file."""
 
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 from asqp.data.benchmarks import BENCHMARKS, benchmark_folder
 from asqp.data.quads import Example
 from asqp.data.read import read_examples
+from asqp.data.split import split as split_examples
 from asqp.digests import digest
 from asqp.errors import InputError, quoted, suggestion
 
@@ -20,6 +23,14 @@ class Dataset:
     dev: list[Example]
     test: list[Example]
 
+    @property
+    def splits(self) -> dict[str, list[Example]]:
+        return {split: getattr(self, split) for split in SPLITS}
+
+    @property
+    def texts(self) -> list[str]:
+        return [example.text for examples in self.splits.values() for example in examples]
+
     @cached_property
     def digests(self) -> dict[str, str]:
         """A key per split, which depends on the examples and not on the file's format."""
@@ -31,21 +42,31 @@ class Dataset:
         return sorted({quad.category for example in self.train for quad in example.quads})
 
 
-def load_dataset(name: str, relative_to: Path = Path()) -> Dataset:
+def load_dataset(
+    name: str,
+    relative_to: Path = Path(),
+    polarities: Mapping[str, str] | None = None,
+    note: Callable[[str], None] = lambda _: None,
+) -> Dataset:
+    """`polarities` and `note` are those of `read_examples`."""
     if name == "sample":
-        folder = Path(__file__).parent / "sample"
+        path = Path(__file__).parent / "sample"
     elif name in BENCHMARKS:
-        folder = benchmark_folder(name)
+        path = benchmark_folder(name)
     else:
-        folder = relative_to / Path(name).expanduser()
-    if not folder.is_dir():
+        path = relative_to / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+    if not os.path.exists(path):  # noqa: PTH110
         raise InputError(
-            f"{quoted(name)} is not a built-in dataset, and {folder} is not a folder. Use {', '.join(BUILT_IN)}, "
-            f"or a folder with train.*, dev.* and test.*.{suggestion(name, BUILT_IN)}"
+            f"{quoted(name)} is not a built-in dataset, and {path} is not a folder or a file. Use "
+            f"{', '.join(BUILT_IN)}, a file, or a folder with train.*, dev.* and test.*.{suggestion(name, BUILT_IN)}"
         )
-    dataset = Dataset(*(read_examples(_split_file(folder, split)) for split in SPLITS))
+    files = [_split_file(path, split) for split in SPLITS] if path.is_dir() else [path]
+    read = [read_examples(file, polarities=polarities, note=note) for file in files]
+    dataset = Dataset(*(read if path.is_dir() else split_examples(read[0])))
+    if not dataset.train:
+        raise InputError(f"{path}: train, dev and test need three different sentences at least. Add more.")
     if not dataset.categories:
-        raise InputError(f"{_split_file(folder, 'train')}: no sentence has a quad. Add labelled sentences.")
+        raise InputError(f"{files[0]}: no sentence has a quad among those for training. Add labelled sentences.")
     return dataset
 
 

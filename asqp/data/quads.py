@@ -45,3 +45,8 @@ class Example:
 def tidy(text: str) -> str:
     """Drop outer whitespace, make each inner run of it one space, and join letters with their accents."""
     return " ".join(normalize("NFC", text).split())
+
+
+def likeness(text: str) -> str:
+    """What texts share that differ only in letter case and spaces."""
+    return "".join(normalize("NFC", text).casefold().split())

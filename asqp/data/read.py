@@ -1,116 +1,103 @@
-"""Reading examples from JSON Lines, or from the benchmarks' `sentence####[[...]]` lines."""
+"""Reading sentences and their quads from a file of any format, which is recognised by its content."""
 
-import ast
-import json
-import warnings
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
-from asqp.data.quads import POLARITIES, Example, Quad
-from asqp.errors import InputError, quoted
-from asqp.files import read_text
+from asqp.data.formats import HEAD_LINES, Record, lines, objects, separated, table, tuples, workbook
+from asqp.data.formats.objects import json_row
+from asqp.data.labels import Labels
+from asqp.data.quads import Example, tidy
+from asqp.errors import InputError
+from asqp.files import decoded, read_bytes, read_text
 
-_JSON_SHAPE = (
-    'A line is {"text": "...", "quads": [{"aspect": ..., "category": ..., "opinion": ..., "polarity": ...}]}, '
-    "with null for an implicit term."
-)
-_TUPLE_SHAPE = "A line is sentence####[[aspect, category, polarity, opinion], ...], with NULL for an implicit term."
-_LINE_LIMIT = 100_000
+__all__ = ["is_plain", "json_row", "numbered_lines", "read_examples", "read_records", "texts_in"]
+
+Note = Callable[[str], None]
 
 
-def read_examples(path: Path, *, predictions: bool = False) -> list[Example]:
-    """Every example of a file, whose format is recognised from its first line.
+def read_examples(
+    path: Path, *, predictions: bool = False, polarities: Mapping[str, str] | None = None, note: Note = lambda _: None
+) -> list[Example]:
+    """`polarities` maps unknown ones to known ones or to `skip`. `note` hears of all that is passed over.
 
     A file of `predictions` may hold any polarity and an empty category: those are wrong answers, not bad input.
     """
-    lines = list(numbered_lines(path))
-    if not lines:
-        raise InputError(f"{path}: the file has no sentences. {_JSON_SHAPE}")
-    first = lines[0][1]
-    parse = _tuple_line if "####" in first and not first.endswith("}") else _json_line
-    examples = []
-    for place, line in lines:
-        example = parse(line, place)
-        _check(example, place, predictions)
-        examples.append(Example(normalize("NFC", example.text), example.quads))
-    return examples
+    records = read_records(path, predictions, polarities, note)
+    return [Example(record.text, tuple(filter(None, record.quads))) for record in records]
+
+
+def read_records(path: Path, predictions: bool, polarities: Mapping[str, str] | None, note: Note) -> list[Record]:
+    """The examples with their places. A table's rows with the same text are one."""
+    labels, found = Labels(polarities or {}, predictions), dict[object, Record]()
+    records, is_table = _records(read_bytes(path), path, True, predictions, note)
+    for place, text, written in records:
+        if not (text := normalize("NFC", text.strip() if is_table else text)).strip():
+            raise InputError(f"{place}: the sentence is empty. Fill it in or remove the line.")
+        record = found.setdefault(tidy(text) if is_table else len(found), Record(place, text, []))
+        record.quads.extend(labels.quads(written, text, place))
+    if not found:
+        raise InputError(f"{path}: the file has no sentences. {table.SHAPE if is_table else objects.SHAPE}")
+    for message in labels.notes(path):
+        note(message)
+    return list(found.values())
+
+
+def texts_in(data: bytes, name: object, note: Note) -> list[str]:
+    """The texts alone, exactly as they stand, of a file that need not have labels and may be plain lines."""
+    return [record.text for record in _records(data, name, False, False, note)[0]]
+
+
+def is_plain(text: str) -> bool:
+    """Whether a file that begins so is lines of text and nothing else."""
+    return _format(text, "", False) == "plain"
+
+
+def _records(data: bytes, name: object, labelled: bool, predictions: bool, note: Note) -> tuple[Iterator[Record], bool]:
+    """And whether they are a table's rows."""
+    if workbook.is_workbook(data):
+        return table.records(workbook.rows(data, name, labelled, note), labelled, note), True
+    text = decoded(data, name, note)
+    match kind := _format(text, name, labelled):
+        case "json":
+            return objects.records(text, name, labelled, predictions), False
+        case "tuples":
+            return tuples.records(text, name), False
+        case "acos":
+            return tuples.acos_records(text, name), False
+        case "plain" if not labelled:
+            return (Record(place, line, []) for place, line in lines(text, name)), False
+        case "plain":
+            if (first := next((place for place, line in lines(text, name) if line.strip()), None)) is None:
+                return iter(()), False
+            raise InputError(
+                f"{first}: the format is not recognised. {table.SHAPE} docs/data.md has the other formats."
+            )
+    return table.records(separated.rows(text, name, kind), labelled, note), True
+
+
+def _format(text: str, name: object, labelled: bool) -> str:
+    """`json`, `tuples`, `acos`, `plain`, or a table's separator."""
+    if objects.is_array(text):
+        return "json"
+    head = list(islice(filter(None, (line.strip() for _, line in lines(text, name))), HEAD_LINES))
+    if head and re.match(r'\{\s*("|\}?$)', head[0]) and (head[0].endswith("}") or not tuples.LABELS.search(head[0])):
+        return "json"
+    # Without labels, a header is too like a sentence to be looked for below the first line.
+    first = [line for line in head[:1] if not labelled and ", " not in line]
+    if separator := separated.separator(head, True) or separated.separator(first, False):
+        return separator
+    if any(tuples.ACOS_LABEL.search(line) and not line.endswith("]") for line in head):
+        return "acos"
+    if any(tuples.LABELS.search(line) for line in (head if labelled else head[:1])):
+        return "tuples"
+    if labelled and head and ("####" in head[0] or head[0].startswith("{")):  # broken, but clear enough for an error
+        return "tuples" if "####" in head[0] else "json"
+    return "plain"
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
     """`FILE:LINE` and the text of each line that is not blank."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if len(line) > _LINE_LIMIT:
-            raise InputError(
-                f"{path}:{number}: the line is over {_LINE_LIMIT:,} characters. Write one sentence per line."
-            )
-        if line.strip():
-            yield f"{path}:{number}", line.strip()
-
-
-def json_row(line: str, place: str, shape: str) -> dict[str, Any]:
-    """One line of JSON Lines. `shape` tells the user what a right one looks like."""
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(row := dict(pairs)) < len(pairs):
-            raise ValueError("a key is repeated")
-        return row
-
-    try:
-        row = json.loads(line, object_pairs_hook=without_repeats)
-        json.dumps(row, ensure_ascii=False).encode()  # refuses half of a surrogate pair
-    except (ValueError, RecursionError) as error:
-        cause = error.msg if isinstance(error, json.JSONDecodeError) else error
-        raise InputError(f"{place}: this is not valid JSON ({cause}). {shape}") from None
-    if not isinstance(row, dict):
-        raise InputError(f"{place}: this is not a JSON object. {shape}")
-    return row
-
-
-def _json_line(line: str, place: str) -> Example:
-    row = json_row(line, place, _JSON_SHAPE)
-    if not isinstance(row.get("text"), str) or not isinstance(row.get("quads"), list):
-        raise InputError(f"{place}: the line needs a string `text` and a list `quads`. {_JSON_SHAPE}")
-    quads = []
-    for quad in row["quads"]:
-        match quad:
-            case {"aspect": str() | None, "category": str(), "opinion": str() | None, "polarity": str()}:
-                quads.append(Quad(*(quad[element] for element in Quad._fields)).tidied())
-            case _:
-                raise InputError(f"{place}: {quoted(quad)} is not a quad. {_JSON_SHAPE}")
-    return Example(row["text"], tuple(quads))
-
-
-def _tuple_line(line: str, place: str) -> Example:
-    text, separator, labels = line.rpartition("####")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # a backslash in a term is no concern
-            rows = ast.literal_eval(labels.strip())
-        json.dumps(rows, ensure_ascii=False).encode()
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        rows = None
-    if not separator or not isinstance(rows, list):
-        raise InputError(f"{place}: the line does not end in #### and a list of quads. {_TUPLE_SHAPE}")
-    quads = []
-    for row in rows:
-        match row:
-            case [str(aspect), str(category), str(polarity), str(opinion)]:
-                quads.append(Quad(_term(aspect), category, _term(opinion), polarity).tidied())
-            case _:
-                raise InputError(f"{place}: {quoted(row)} is not a list of four strings. {_TUPLE_SHAPE}")
-    return Example(text.strip(), tuple(quads))
-
-
-def _term(text: str) -> str | None:
-    return None if text.strip() == "NULL" else text
-
-
-def _check(example: Example, place: str, predictions: bool) -> None:
-    if not example.text.strip():
-        raise InputError(f"{place}: the sentence is empty. Fill it in or remove the line.")
-    for quad in () if predictions else example.quads:
-        if quad.polarity not in POLARITIES:
-            raise InputError(f"{place}: {quoted(quad.polarity)} is not a polarity. Use positive, neutral or negative.")
-        if not quad.category:
-            raise InputError(f"{place}: a quad has an empty category. Fill it in.")
+    return ((place, line.strip()) for place, line in lines(read_text(path), path) if line.strip())

@@ -83,6 +83,17 @@ def learning_rate(settings: Settings, step: int, steps: int) -> float:
     return settings.lr * shares[settings.schedule]
 
 
+def adapt(backbone: Backbone, codec: Codec, settings: Settings) -> dict[str, Tensor]:
+    """Makes a freshly loaded backbone ready for training, and gives the weights to train."""
+    for token, meaning in codec.meanings.items():
+        backbone.define_token(token, meaning)
+    if settings.lora:
+        backbone.add_lora(settings.lora, settings.lora_alpha, settings.lora_dropout)
+    elif settings.freeze_embeddings:
+        backbone.freeze_embeddings()
+    return {name: weight for name, weight in backbone.model.named_parameters() if weight.requires_grad}
+
+
 class Trainer:
     """Trains a freshly loaded backbone in place. It can stop after any step and go on from its `state`."""
 
@@ -102,16 +113,10 @@ class Trainer:
         self._items = [_within(item, settings.max_tokens) for item in whole] if settings.max_tokens else whole
         #: How many items lose the end of a target to `max_tokens`.
         self.cut_off = sum(cut.length < item.length for cut, item in zip(self._items, whole, strict=True))
-        for token, meaning in codec.meanings.items():
-            backbone.define_token(token, meaning)
         self._seed_torch("adapters")
-        if settings.lora:
-            backbone.add_lora(settings.lora, settings.lora_alpha, settings.lora_dropout)
-        elif settings.freeze_embeddings:
-            backbone.freeze_embeddings()
+        self._weights = adapt(backbone, codec, settings)
         if settings.gradient_checkpointing:
             backbone.checkpoint_gradients()
-        self._weights = {name: weight for name, weight in backbone.model.named_parameters() if weight.requires_grad}
         self._optimiser = torch.optim.AdamW(
             self._weights.values(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
         )

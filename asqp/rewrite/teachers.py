@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 from unicodedata import normalize
 
+from asqp.data.formats.objects import rows
 from asqp.data.quads import Example, tidy
-from asqp.data.read import json_row, numbered_lines
 from asqp.digests import digest
 from asqp.errors import InputError, quoted, suggestion
+from asqp.files import read_text
 from asqp.rewrite import rules
 
 PROBES = ("contrastive", "inversion", "embedding")
@@ -52,8 +53,8 @@ class FileTeacher:
 
     def __init__(self, path: Path) -> None:
         self._texts: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for place, line in numbered_lines(path):
-            match json_row(line, place, self._SHAPE):
+        for place, row in rows(read_text(path), path, self._SHAPE):
+            match row:
                 case {"source": str(source), "kind": str(kind), "text": str() | None as text}:
                     if (kind := normalize("NFKC", kind).strip().lower()) not in KINDS:
                         raise InputError(

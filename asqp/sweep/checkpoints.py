@@ -38,7 +38,7 @@ class Checkpoints:
         for step, path in sorted(saved, reverse=True):
             if not self._trainer.progress.step < step <= self.step_of(share):
                 continue
-            if (state := _read(path)) is not None:
+            if (state := read_checkpoint(path)) is not None:
                 self._trainer.restore(state)
                 break
             path.unlink(missing_ok=True)
@@ -88,7 +88,7 @@ class Checkpoints:
         )
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def read_checkpoint(path: Path) -> dict[str, Any] | None:
     """`None` if the file is damaged. torch does not check the checksums that it writes."""
     try:
         with zipfile.ZipFile(path) as archive:

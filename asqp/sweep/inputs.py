@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +20,12 @@ class Inputs:
     def __init__(self, file: SweepFile) -> None:
         self._file = file
         self._loaded: dict[tuple[object, str], Any] = {}
+        #: What the datasets' reader passed over.
+        self.notes: list[str] = []
+        self._load_dataset = partial(load_dataset, polarities=file.spec.polarities, note=self.notes.append)
 
     def dataset(self, name: str) -> Dataset:
-        return self._once(load_dataset, "dataset", name)
+        return self._once(self._load_dataset, "dataset", name)
 
     def teacher(self, name: str, setting: str = "teacher") -> Teacher:
         return self._once(load_teacher, setting, name)

@@ -20,8 +20,9 @@ from asqp.sweep.forecast import Forecast
 from asqp.sweep.gauge import Gauge
 from asqp.sweep.hardware import Hardware
 from asqp.sweep.logbook import Logbook
+from asqp.sweep.origins import data_warnings, record_origins
 from asqp.sweep.plan import Plan, fitted
-from asqp.sweep.preflight import checked_placement
+from asqp.sweep.preflight import checked_placement, searched_settings
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.progress import Display, rewriting_bar
 from asqp.sweep.rewrites import Rewrites
@@ -109,8 +110,11 @@ class _Launch:
             ExitStack() as last,
             closing(Crew(self._store, self._logs, self._hardware, self._address, self._brake, display, board)) as crew,
         ):
-            for message in stages.notes():
+            plan = stages.cells.plan
+            for message in (*stages.notes(), *(data_warnings(plan) if self._forecast else ())):
                 display.note(message)
+            cells = (*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0]))
+            record_origins(plan, self._logs.parent, {settings.backbone for settings in cells})
             rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
             if self._address and self._forecast:
                 crew.join(stages.all)

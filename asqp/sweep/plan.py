@@ -112,6 +112,7 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
     plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
+    plan.notes += inputs.notes
     return plan
 
 

@@ -3,45 +3,21 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import TracebackType
 from typing import TextIO
 
 from rich.console import Console
 from rich.live import Live
-from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from asqp.durations import duration
 from asqp.errors import printable
+from asqp.progress import counting
 
 
-@contextmanager
-def rewriting_bar(stream: TextIO | None = None) -> Iterator[Callable[[int, int], None]]:
-    """Follows a teacher on standard error: as a bar in a terminal, and as a line for each tenth elsewhere."""
-    console = Console(file=stream, stderr=True)
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-    task = bar.add_task("Rewriting")
-
-    def show(done: int, total: int) -> None:
-        if console.is_terminal:
-            bar.update(task, completed=done, total=total)
-            bar.start()
-        elif 10 * done // total > 10 * (done - 1) // total:
-            console.print(f"rewriting: {done}/{total} sentences", highlight=False)
-
-    try:
-        yield show
-    finally:
-        if console.is_terminal:
-            bar.stop()
+def rewriting_bar(stream: TextIO | None = None) -> AbstractContextManager[Callable[[int, int], None]]:
+    return counting("Rewriting", "sentences", stream)
 
 
 class Pace:

@@ -7,6 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from asqp.data.datasets import BUILT_IN
+from asqp.data.labels import MEANINGS
 from asqp.settings import DEFAULTS, checked_setting
 from asqp.sweep.nodes import Node
 from asqp.sweep.ranges import Range, read_range
@@ -98,6 +99,8 @@ class Spec:
     #: How often a launch tries a failed run again.
     retries: int = 3
     checkpoint_minutes: float = 0
+    #: What the data's other polarities stand for.
+    polarities: dict[str, str] = field(default_factory=dict)
 
 
 class SpecReader:
@@ -253,6 +256,9 @@ class SpecReader:
 
     def checkpoint_minutes(self, node: Node) -> float:
         return float(node.number("a number of minutes, or 0 for every epoch", 0, 1e6))
+
+    def polarities(self, node: Node) -> dict[str, str]:
+        return {word: part.word(MEANINGS) for word, part in node.mapping("{conflict: skip}").items()}
 
     def fallback_dataset(self, node: Node) -> str:
         return node.word(BUILT_IN)

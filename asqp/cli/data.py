@@ -1,0 +1,80 @@
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from asqp.cli.command import Command, note, polarity_option, write_out
+from asqp.data.check import problems, unreadable
+from asqp.data.datasets import load_dataset
+from asqp.data.quads import POLARITIES
+from asqp.data.read import read_examples
+from asqp.data.statistics import statistics
+from asqp.data.write import csv_lines, json_line
+from asqp.errors import printable
+from asqp.settings import DEFAULTS
+
+_SHOWN = 20
+
+
+@click.group()
+def data() -> None:
+    """Check or convert labelled sentences."""
+
+
+@data.command(cls=Command)
+@click.argument("path")
+@click.option("--backbone", default=DEFAULTS["backbone"], show_default=True, help="Whose tokenizer is tried.")
+@polarity_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def check(path: str, backbone: str, polarities: dict[str, str], as_json: bool) -> None:
+    """Statistics and problems of a file, a folder or a built-in dataset, as a sweep would split it."""
+    from asqp.model.coverage import unknown_characters
+    from asqp.model.locate import locate
+
+    dataset = load_dataset(path, polarities=polarities, note=note)
+    everything, found = [*dataset.train, *dataset.dev, *dataset.test], problems(dataset.splits)
+    if unknown := unknown_characters(locate(backbone), dataset.texts):
+        found += unreadable(backbone, *unknown)
+    else:
+        note(f"{backbone} has no tokenizer.json within reach, so the text was not tried on it.")
+    report = statistics(everything) | {
+        "splits": {name: statistics(examples) for name, examples in dataset.splits.items()},
+        "categories": dict(Counter(quad.category for example in everything for quad in example.quads).most_common()),
+        "unreadable_share": unknown and unknown[0],
+        "problems": [problem._asdict() for problem in sorted(found, key=lambda problem: not problem.serious)],
+    }
+    write_out(json.dumps(report, indent=2) + "\n" if as_json else _text(report))
+
+
+def _text(report: dict[str, Any]) -> str:
+    columns = {"all": report} | report["splits"]
+
+    def row(title: str, values: list[str]) -> str:
+        return f"{title:18}" + "".join(f"{value:>9}" for value in values)
+
+    def shares(title: str, counts: list[int]) -> str:
+        return row(title, [f"{n / max(1, of['quads']):.1%}" for n, of in zip(counts, columns.values(), strict=True)])
+
+    lines = [row("", list(columns))]
+    lines += [row(name, [f"{of[name]:,}" for of in columns.values()]) for name in ("sentences", "quads")]
+    lines += [shares(name, [of["polarities"].get(name, 0) for of in columns.values()]) for name in POLARITIES]
+    for name in ("implicit_aspects", "implicit_opinions"):
+        lines.append(shares(name.replace("_", " "), [of[name] for of in columns.values()]))
+    categories = [f"{count:9,}  {name}" for name, count in report["categories"].items()]
+    if len(categories) > _SHOWN:
+        categories[_SHOWN - 5 : -4] = [f"{'...':>9}  --json has all"]
+    lines += ["", f"{len(report['categories'])} categories, with their quads:", *categories]
+    said = [f"{'Warning' if problem['serious'] else 'Note'}: {problem['message']}" for problem in report["problems"]]
+    return "".join(f"{printable(line)}\n" for line in (*lines, "", *(said or ["No problem was found."])))
+
+
+@data.command(cls=Command)
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--format", "kind", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@polarity_option
+def convert(file: Path, kind: str, polarities: dict[str, str]) -> None:
+    """Print a file of any format as JSON Lines or CSV."""
+    examples = read_examples(file, polarities=polarities, note=note)
+    write_out("".join(csv_lines(examples) if kind == "csv" else (json_line(example.to_json()) for example in examples)))

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import click
+
+from asqp.cli.command import Command, note
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command(cls=Command)
+@click.argument("workdir", metavar="[DIR]", type=_PATH, default="runs")
+@click.option("--to", "folder", metavar="MODEL", type=_PATH, required=True, help="A new folder.")
+@click.option("--sweep", help="The sweep, if not the latest.")
+@click.option("--dataset", help="The dataset, if the sweep has several.")
+def export(workdir: Path, folder: Path, sweep: str | None, dataset: str | None) -> None:
+    """Write a sweep's best model by dev F1 as a Hugging Face folder."""
+    from asqp.export.choose import choose
+
+    choice = choose(workdir, sweep, dataset)
+    if choice.unfinished:
+        note(f"{choice.unfinished} runs of {choice.sweep} have yet to end, so this is the best model so far.")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from asqp.export.folder import export as write
+    from asqp.model.load import silence
+
+    silence()
+    write(choice, folder)
+    scores = choice.measurement["scores"]
+    note(
+        f"Wrote {folder}: {choice.label} seed={choice.seed} of {choice.sweep}, "
+        f"with dev F1 {scores['dev_f1']:.2f} and test F1 {scores['test_f1']:.2f}."
+    )

@@ -1,0 +1,51 @@
+import json
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from asqp.cli.command import Command, note, polarity_option
+from asqp.data.check import problems
+from asqp.data.datasets import BUILT_IN, load_dataset
+from asqp.errors import InputError
+from asqp.files import publish
+from asqp.settings import checked_setting
+
+
+@click.command(cls=Command)
+@click.argument("data")
+@click.option("--to", "file", type=click.Path(path_type=Path), default="sweep.yaml", show_default=True)
+@polarity_option
+def init(data: str, file: Path, polarities: dict[str, str]) -> None:
+    """Write a sweep file that fits a file or folder of labelled sentences, and this machine."""
+    from asqp.sweep.hardware import local_hardware
+    from asqp.sweep.starter import SCHEMA_FILE, starter
+
+    if os.path.lexists(file):
+        raise InputError(f"{file} exists already. Remove it, or give another file with --to.")
+    dataset, path = load_dataset(data, polarities=polarities, note=note), Path(data).expanduser().resolve()
+    for problem in problems(dataset.splits):
+        if problem.serious:
+            note(f"Warning: {problem.message}")
+    relative = Path(os.path.relpath(path, file.resolve().parent)).as_posix()
+    named = data if data in BUILT_IN else f"./{relative}" if relative in BUILT_IN or relative[0] == "~" else relative
+    checked_setting("dataset", named, "DATA")
+    try:
+        publish(file, starter(path.stem, named, dataset, local_hardware(), polarities))
+        publish(file.with_name(SCHEMA_FILE), _schema_text())
+    except OSError as error:
+        raise InputError(f"--to: {file} cannot be written ({error.strerror}). Give another file.") from None
+    note(f"Wrote {file}, and {SCHEMA_FILE} for your editor. Next: asqp sweep {shlex.quote(str(file))}")
+
+
+@click.command(cls=Command)
+def schema() -> None:
+    """Print the JSON Schema of sweep files."""
+    click.echo(_schema_text(), nl=False)
+
+
+def _schema_text() -> str:
+    from asqp.sweep.schema import sweep_schema
+
+    return json.dumps(sweep_schema()) + "\n"

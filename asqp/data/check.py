@@ -1,0 +1,122 @@
+"""What may be wrong with a dataset."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from asqp.data.quads import Example, likeness, tidy
+from asqp.errors import quoted
+
+#: A dev or test set below this size gives scores that mean little.
+FEW_SENTENCES = 25
+#: Above these shares, of the terms and of the characters, a fault is serious.
+_MISSING, UNREADABLE = 0.02, 0.02
+
+Splits = Mapping[str, Sequence[Example]]
+
+
+class Problem(NamedTuple):
+    kind: str
+    cases: int
+    #: A sweep shows these when it starts.
+    serious: bool
+    message: str
+
+
+def problems(splits: Splits) -> list[Problem]:
+    """The serious ones first. `splits` are train, dev and test."""
+    everything = [example for examples in splits.values() for example in examples]
+    checks = _missing_terms(everything), _repeats(everything), _overlap(splits), _categories(splits), _sizes(splits)
+    return sorted((problem for check in checks for problem in check), key=lambda problem: not problem.serious)
+
+
+def unreadable(backbone: str, share: float, characters: Counter[str]) -> Iterator[Problem]:
+    if characters:
+        shown = " ".join(character for character, _ in characters.most_common(8))
+        remedy = "Use a backbone for the language, such as google/mt5-base." if share > UNREADABLE else ""
+        amount = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+        message = f"{backbone}'s tokenizer cannot represent {amount} of the text, such as {quoted(shown)}. {remedy}"
+        yield Problem("unreadable", characters.total(), share > UNREADABLE, message.strip())
+
+
+def _missing_terms(examples: Sequence[Example]) -> Iterator[Problem]:
+    terms, missing = 0, []
+    for example in examples:
+        text = tidy(example.text)
+        its = [term for quad in example.quads for term in (quad.aspect, quad.opinion) if term]
+        terms += len(its)
+        missing += [(term, text) for term in its if term not in text]
+    if missing:
+        term, text = missing[0]
+        yield Problem(
+            "missing_terms",
+            len(missing),
+            len(missing) > _MISSING * terms,
+            f"Terms that are not in their sentence: {len(missing):,} of {terms:,}, such as {quoted(term)} in "
+            f"{quoted(text)}. Spell a term as its sentence does, or leave it empty if it is implicit.",
+        )
+
+
+def _repeats(examples: Sequence[Example]) -> Iterator[Problem]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[tidy(example.text)].append(frozenset(example.quads))
+    if repeated := [text for text, labels in groups.items() if len(labels) > 1]:
+        message = f"Sentences that stand more than once: {len(repeated):,}, such as {quoted(repeated[0])}."
+        yield Problem("repeated_sentences", len(repeated), False, message)
+    if differing := [text for text in repeated if len(set(groups[text])) > 1]:
+        yield Problem(
+            "differing_labels",
+            len(differing),
+            len(differing) > _MISSING * len(groups),
+            f"Sentences that stand more than once with different quads: {len(differing):,}, such as "
+            f"{quoted(differing[0])}. Give a sentence all its quads in one place.",
+        )
+    if twice := [example.text for example in examples if len(set(example.quads)) < len(example.quads)]:
+        message = f"Sentences with a repeated quad, which scores once: {len(twice):,}, such as {quoted(twice[0])}."
+        yield Problem("repeated_quads", len(twice), False, message)
+
+
+def _overlap(splits: Splits) -> Iterator[Problem]:
+    keys = {name: [likeness(example.text) for example in examples] for name, examples in splits.items()}
+    for one, other in combinations(splits, 2):
+        known = set(keys[one])
+        if shared := [example.text for example, key in zip(splits[other], keys[other], strict=True) if key in known]:
+            yield Problem(
+                f"overlap_{one}_{other}",
+                len(shared),
+                len(shared) > 0.01 * len(keys[other]),
+                f"Sentences of {other} that are also in {one}, which flatters the score: {len(shared):,} of "
+                f"{len(keys[other]):,}, such as {quoted(shared[0])}. Keep each on one side.",
+            )
+
+
+def _categories(splits: Splits) -> Iterator[Problem]:
+    counts = {name: Counter(q.category for e in examples for q in e.quads) for name, examples in splits.items()}
+    held_out = counts["dev"] + counts["test"]
+    if unseen := Counter({name: count for name, count in held_out.items() if name not in counts["train"]}):
+        yield Problem(
+            "unseen_categories",
+            unseen.total(),
+            unseen.total() > _MISSING * held_out.total(),
+            f"Quads of dev and test whose category is not in train: {unseen.total():,}, such as "
+            f"{quoted(unseen.most_common(1)[0][0])}. Label more of these, or merge rare categories.",
+        )
+    spellings = defaultdict(list)
+    for name in sorted(counts["train"] + held_out):
+        spellings[likeness(name)].append(name)
+    if alike := [names for names in spellings.values() if len(names) > 1]:
+        yield Problem(
+            "category_spellings",
+            len(alike),
+            True,
+            f"Categories that differ only in case or spaces: {len(alike):,}, such as {quoted(alike[0][0])} and "
+            f"{quoted(alike[0][1])}. Spell each in one way.",
+        )
+
+
+def _sizes(splits: Splits) -> Iterator[Problem]:
+    if (size := min(len(splits["dev"]), len(splits["test"]))) < FEW_SENTENCES:
+        message = f"Dev or test has only {size} sentence{'s' * (size > 1)}, so its score is mostly chance. Label more."
+        yield Problem("few_sentences", size, True, message)

@@ -1,0 +1,64 @@
+"""From labels as files spell them to quads."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from unicodedata import normalize
+
+from asqp.data.quads import POLARITIES, Quad, tidy
+from asqp.errors import InputError, quoted
+
+SKIP = "skip"
+#: What an unknown polarity can be mapped to.
+MEANINGS = (*POLARITIES, SKIP)
+_SPELLINGS = {spelling: polarity for polarity in POLARITIES for spelling in (polarity, polarity[:3])}
+
+
+@lru_cache(maxsize=1000)
+def _folded(word: str) -> str:
+    return normalize("NFKC", word).strip().casefold()
+
+
+class Labels:
+    """In `predictions`, an unknown polarity and an empty category are wrong answers and not bad input."""
+
+    def __init__(self, polarities: Mapping[str, str], predictions: bool) -> None:
+        self._meanings = _SPELLINGS | {_folded(word): meaning for word, meaning in polarities.items()}
+        self._predictions = predictions
+        self._skipped: Counter[str] = Counter()
+
+    def quads(self, written: list[Quad | None], text: str, place: str) -> list[Quad | None]:
+        quads: list[Quad | None] = []
+        for quad in written:
+            if quad is None:
+                quads.append(None)
+            elif (polarity := self._meanings.get(_folded(quad.polarity))) == SKIP:
+                self._skipped[_folded(quad.polarity)] += 1
+            else:
+                terms = _term(quad.aspect, text), _term(quad.opinion, text)
+                quads.append(found := Quad(terms[0], tidy(quad.category), terms[1], polarity or tidy(quad.polarity)))
+                if not (self._predictions or (polarity and found.category)):
+                    raise InputError(f"{place}: {_fault(found, polarity)}")
+        return quads
+
+    def notes(self, name: object) -> list[str]:
+        return [f"{name}: quads skipped for the polarity {quoted(word)}: {n:,}." for word, n in self._skipped.items()]
+
+
+def _term(term: str | None, text: str) -> str | None:
+    """`null` in another case is a word, if the sentence has it."""
+    term = tidy(term or "")
+    return None if term.upper() == "NULL" and (term == "NULL" or not re.search(rf"\b{term}\b", text)) else term or None
+
+
+def _fault(quad: Quad, polarity: str | None) -> str:
+    if polarity:
+        return "a quad has an empty category. Fill it in."
+    if not quad.polarity:
+        return "a quad has no polarity. Give it positive, neutral or negative."
+    word = quad.polarity if re.fullmatch(r"[\w+-]{1,30}", quad.polarity) else "WORD"
+    return (
+        f"{quoted(quad.polarity)} is not a polarity. Use positive, neutral or negative, or map it to one of these "
+        f"or to skip: `polarities: {{{word}: skip}}` in a sweep file, and `--polarity {word}=skip` elsewhere."
+    )

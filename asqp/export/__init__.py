@@ -1,0 +1,1 @@
+"""A sweep's best model as a folder that stands alone."""

@@ -1,0 +1,50 @@
+"""The model card."""
+
+import json
+import re
+
+from asqp.predict.manifest import MANIFEST_FILE, Manifest
+
+
+def card(manifest: Manifest, hub_name: str | None, scores: dict[int, dict[str, float]], example: str) -> str:
+    """`scores` are those of each seed of the cell, and `example` is a target as the model's tokens spell it."""
+    own = manifest.scores
+    splits = {"dev": "Dev", "test": "Test", "adv": "Adversarial"}
+    rows = [
+        f"| {title} | {own[f'{split}_sentences']:.0f} | "
+        + " | ".join(f"{own[f'{split}_{name}']:.2f}" for name in ("precision", "recall", "f1"))
+        + " |"
+        for split, title in splits.items()
+        if f"{split}_f1" in own
+    ]
+    seeds = ", ".join(f"{found['test_f1']:.2f} (seed {seed})" for seed, found in scores.items())
+    head = ["library_name: transformers", "tags: [asqp, aspect-based-sentiment-analysis]"]
+    head += [f"base_model: {json.dumps(hub_name)}"] if hub_name else []
+    parts = [
+        "\n".join(["---", *head, "---"]),
+        "# Aspect sentiment quad prediction",
+        "This model finds each (aspect, category, opinion, polarity) in a review. "
+        f"asqp {manifest.version} chose it by dev F1. The licence of its backbone and of its training data apply.",
+        '```python\nimport asqp\n\nasqp.load("THIS FOLDER").predict(["The sushi was great."])\n```',
+        "## Scores",
+        "Micro F1 over exact quads, in percent. The dev scores chose the model, so they flatter it.",
+        "\n".join(["| Split | Sentences | Precision | Recall | F1 |", "| --- | --: | --: | --: | --: |", *rows]),
+        f"This is seed {manifest.seed}. Test F1 of each seed with these settings: {seeds}.",
+        "## Settings",
+        _block(
+            "\n".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in manifest.settings.items())
+        ),
+        "## Categories",
+        _block("\n".join(manifest.categories)),
+        "## Without asqp",
+        f"The folder loads with `from_pretrained`, and `{MANIFEST_FILE}` says how its output was decoded. Plain "
+        "`generate` applies no restricted vocabulary, grammar or vote, and so may score less. A decoder-only model "
+        "also needs asqp's prompt. Keep special tokens when you decode. Two quads are written so:",
+        _block(example),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _block(text: str) -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall(r"`*", text)))
+    return f"{fence}\n{text}\n{fence}"

@@ -1,0 +1,1 @@
+"""Quads for new text, from an exported model. This imports neither Ray nor W&B."""

@@ -1,0 +1,43 @@
+"""The texts of standard input, as they come."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
+
+from asqp.data.formats import LINE_LIMIT, long_line
+from asqp.data.formats.workbook import is_workbook
+from asqp.data.read import is_plain, texts_in
+from asqp.files import DATA_LIMIT, decoded, limited
+
+NAME = "standard input"
+_CHUNK = 2**16
+
+
+def arrivals(stream: BinaryIO, note: Callable[[str], None]) -> Iterator[list[str]]:
+    """Plain lines are given without waiting for more. Any other format is read to its end first."""
+
+    def more() -> bytes:
+        return bytes(getattr(stream, "read1", stream.read)(_CHUNK))
+
+    data = b""
+    while b"\n" not in data.lstrip() and len(data) < 4 * LINE_LIMIT and (chunk := more()):
+        data += chunk
+    head = data[: data.rfind(b"\n") + 1]
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if wide or is_workbook(data) or head.strip() in (b"", b"[") or not is_plain(decoded(head, NAME)):
+        yield texts_in(data + limited(stream, NAME, DATA_LIMIT), NAME, note)
+        return
+    line, ended = 1, False
+    while data or not ended:
+        whole = len(data) if ended else data.rfind(b"\n") + 1
+        if texts := decoded(data[:whole], NAME, note, line).removesuffix("\n").split("\n") * bool(whole):
+            for number, text in enumerate(texts, line):
+                if len(text) > LINE_LIMIT:
+                    raise long_line(f"{NAME}:{number}")
+            yield texts
+        line, data = line + len(texts), data[whole:]
+        if len(data) > 4 * LINE_LIMIT:
+            raise long_line(f"{NAME}:{line}")
+        if not ended:
+            ended = not (chunk := more())
+            data += chunk
