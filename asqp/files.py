@@ -13,7 +13,9 @@ from asqp.errors import InputError
 
 DATA_LIMIT = 500_000_000
 #: Bytes that Windows-1252 lacks, common UTF-8 in a file that is damaged elsewhere, or a word of another script.
-_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|\xc3[\xa0-\xbf]|\xe2\x80|\xef\xbb\xbf|[\xc0-\xff][\xa1-\xff]{3}")
+_NOT_WESTERN = re.compile(
+    rb"[\x81\x8d\x8f\x90\x9d]|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}|\xf0\x9f|\xef\xbb\xbf|[\xc0-\xff][\xa1-\xff]{3}"
+)
 
 
 def read_text(path: Path, limit: int = DATA_LIMIT) -> str:

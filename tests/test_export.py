@@ -234,6 +234,16 @@ def test_a_review_is_written_as_the_training_data_was(examples, expected, term, 
     assert [piece.text for piece in pieces(examples[0], style)] == examples
 
 
+def test_the_style_tells_raw_text_from_tokenised_and_keeps_the_datas_own_line_breaks():
+    def texts(review, *data):
+        return [piece.text for piece in pieces(review, style_of(data))]
+
+    assert texts("Pros: tea\nCons: none", "Good.\nBad.") == ["Pros: tea Cons: none"]
+    assert texts("Pros: tea\nCons: none", "Good.") == ["Pros: tea", "Cons: none"]
+    assert texts("It wasn't (very) good !", "Good .") == ["It was n't ( very ) good !"]
+    assert texts("Nice, honestly ... बहुत", "Good .") == ["Nice , honestly ... बहुत"]
+
+
 def test_of_a_repeated_term_the_one_beside_its_partner_is_taken():
     (piece,) = pieces("steak and tea , but bad tea", Style())
     assert piece.spans("tea", "bad") == ((24, 27), (20, 23))

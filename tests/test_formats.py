@@ -1,5 +1,6 @@
 """Every format, as people save it and as they break it."""
 
+import csv
 import datetime
 import io
 import json
@@ -152,6 +153,11 @@ def test_rows_with_one_text_are_one_example_and_blanks_are_implicit(read):
     ]
 
 
+def test_a_row_without_labels_is_kept_and_pointed_out(read):
+    examples, notes = read(f"{HEADER}{ROW}Exported in May\n")
+    assert examples == [TEA, Example("Exported in May")] and "/d:3: the text has no quad" in notes
+
+
 def test_a_tsv_may_quote_its_cells_or_not(read):
     head = HEADER.replace(",", "\t")
     for cell in ('"Good" tea', '"""Good"" tea"'):
@@ -163,6 +169,34 @@ def test_a_workbook_is_read_from_its_one_sheet_of_sentences(read):
     examples, notes = read(workbook(Guide=[["Label each opinion."]], Empty=[], Labels=rows))
     assert examples == [TEA, Example("I give 5", (Quad(None, "a", "5", "positive"),))]
     assert "not read: 'Guide'." in notes and "/d:3: this is the header" in notes
+
+
+def test_a_cell_that_is_merged_over_rows_counts_for_each(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(A=[HEADER, ROW, ",,prices,,neg"])))
+    book.active.merge_cells("A2:A3")
+    book.active.merge_cells("B2:B3")
+    book.save(file := io.BytesIO())
+    assert read(file.getvalue())[0] == [Example("Good tea", (*TEA.quads, Quad("tea", "prices", None, "negative")))]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_cells_of_several_lines_are_read_whole(read, delimiter):
+    texts = ['Nice place.\n"Wow" cake', 'The "special"', "Friendly, positive, posh, quick, kind\nThanks"]
+    csv.writer(file := io.StringIO(), delimiter=delimiter).writerows(
+        [HEADER.strip().split(","), *([text, "\u2014", "a", "", "pos"] for text in texts)]
+    )
+    assert read(file.getvalue())[0] == [Example(text, (Quad(None, "a", None, "positive"),)) for text in texts]
+
+
+def test_a_sentence_is_no_header_and_its_own_null_is_a_term(read):
+    assert len(read("The comments , opinions , aspects , all fine####[]")[0]) == 1
+    row = {"text": "A NULL error", "quads": [{"aspect": "NULL", "category": "a", "opinion": "null", "polarity": "neg"}]}
+    assert read(json.dumps(row))[0][0].quads == (Quad("NULL", "a", None, "negative"),)
+
+
+def test_the_users_meaning_of_a_number_wins(read):
+    examples, _ = read("a b\t0,1 A 0 1,2\t0,1 B 1 1,2\t0,1 C 2 1,2", polarities={"0": "neutral", "1": "skip"})
+    assert [quad.polarity for quad in examples[0].quads] == ["neutral", "positive"]
 
 
 def zipped(size):
@@ -198,6 +232,8 @@ def quad_line(**quad):
         ("a b\t0,1 A 2 1,3\n", "d:1: the span 1,3 is not within the sentence's 2 words"),
         ("a b\t0,1 A 2 1,2\na b 0,1 A 2 1,2\n", "d:2: the line has no tab"),
         ("ab####[['c', '0,1', '1,5', '2']]", "d:1: the span 1,5 is not within the sentence's 2 characters"),
+        ("e\u0301a####[['c', '0,1', '1,2', '2']]", "d:1: accents stand apart"),
+        ('```\n{"text": "a", "quads": []}', "d:1: this is not valid JSON"),
         ("Title\na####[]", "d:1: the line does not end in ####"),
         ('[\n{"text": "a", "quads": []},\n{"text": "b",\n "quads": [}]', r"d:4 \(entry 2\): this is not valid JSON"),
         ('[{"text": "a", "quads": []}\n{"text": "b", "quads": []}]', "d:2: .*comma"),
@@ -213,7 +249,17 @@ def quad_line(**quad):
         (workbook(A=[HEADER, ROW], B=[HEADER, ROW]), "both 'A' and 'B' are sheets of sentences"),
         (workbook(A=[ROW]), "no sheet has a header"),
         (workbook(A=[HEADER, ["5/5", None, "a", datetime.date(2020, 5, 5), "pos"]]), "d:2: the opinion is the date"),
-        (workbook(A=[HEADER, ["#NAME?", None, "a", None, "pos"]]), "d:2: the text is the error #NAME"),
+        (workbook(A=[HEADER, ["#NAME?", None, "a", None, "pos"]]), "d:2: the text is an error"),
+        (workbook(A=[HEADER, ["Good tea", "=A1", "a", None, "pos"]]), "d:2: the aspect is a formula without a value"),
+        (workbook(A=[HEADER, ["100% tea", None, "a", 1, "pos"]]), "d:2: the opinion is the number 1, which is not"),
+        (workbook(A=[HEADER, ROW, *[[]] * 2000, {"XFD": "stray"}]), "the sheets span over 20,000,000 cells"),
+        (
+            "aspect,category,opinion,polarity,text,\n,a,,pos,Good soup, slow",
+            "d:2: the row has 6 cells and the header 5",
+        ),
+        (f'{HEADER}"Good,,a,,1\nA 5",,a,,2\n', "d:2: a quotation mark opens here"),
+        ("a####[[0x" + "f" * 5000 + "]]", "d:1: the line does not end in ####"),
+        ("£5 😀".encode() + b"\xe9####[]", "not UTF-8 or Windows-1252"),
         (workbook(A=[HEADER, ROW])[:900], "cannot be read as an xlsx workbook"),
         (zipped(10), "cannot be read as an xlsx workbook"),
     ],
@@ -256,8 +302,12 @@ def test_an_unknown_polarity_is_mapped_or_skipped_aloud(read):
         ('{"text": "Cre\u0300me"}\n{"text": ""}', ["Cre\u0300me", ""]),
         (workbook(A=[["Reviews"], ["id", "text"], [1, "Good tea"]]), ["Good tea"]),
         ("", []),
+        ('review.id, Review, Would you return?\n1, "Good,\nhot", yes', ["Good,\nhot"]),
+        ("text,sentiment,category\na,pos,x\na,pos,x\n", ["a", "a"]),
+        ("review\na\n\nb\n\n", ["a", "", "b"]),
+        ('[\n "a",\n "b"\n]', ["a", "b"]),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_text_without_labels_is_taken_as_it_stands(content, texts):
     assert texts_in(content.encode() if isinstance(content, str) else content, "d", print) == texts

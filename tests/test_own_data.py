@@ -92,7 +92,7 @@ def test_polarities_are_mapped_by_every_command_and_by_a_sweep_file(sample, tmp_
         run("data", "convert", path, "--polarity", "conflict=skip", "--format", "csv").stdout
     )
     assert read_examples(tmp_path / "again") == [*sample.dev, Example("Hm")]
-    assert "skipped" in plan_of(f"base: {{dataset: {path}}}\npolarities: {{conflict: skip}}").notes[0]
+    assert "skipped" in plan_of(f"base: {{dataset: {path}}}\npolarities: {{conflict: skip}}").notes[-1]
     with pytest.raises(InputError, match=r"polarities\.conflict: .*Did you mean 'neutral'"):
         plan_of("polarities: {conflict: neutrl}")
 

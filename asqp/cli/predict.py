@@ -3,6 +3,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -49,7 +50,8 @@ def predict(model: Path, file: Path, output: Path | None, kind: str | None, cons
 
     silence()
     keep_freed_memory()
-    loaded, batches = Model(model), arrivals(sys.stdin.buffer, note) if texts is None else [texts]
+    loaded, coming = Model(model), arrivals(sys.stdin.buffer, note) if texts is None else iter([texts])
+    batches = chain([next(coming, [])], coming)  # bad input shows before a file is begun
     reviews = (review for batch in batches for review in loaded.stream(batch, constrained=constrained, as_is=as_is))
     as_csv = kind == "csv" or (kind is None and output is not None and output.suffix.lower() == ".csv")
     try:

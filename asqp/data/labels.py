@@ -47,9 +47,9 @@ class Labels:
 
 
 def _term(term: str | None, text: str) -> str | None:
-    """`null` in another case is a word, if the sentence has it."""
+    """`NULL` in any case is a word, if the sentence has it."""
     term = tidy(term or "")
-    return None if term.upper() == "NULL" and (term == "NULL" or not re.search(rf"\b{term}\b", text)) else term or None
+    return None if term.upper() == "NULL" and not re.search(rf"\b{term}\b", text) else term or None
 
 
 def _fault(quad: Quad, polarity: str | None) -> str:

@@ -9,10 +9,11 @@ from pydantic import BaseModel
 #: After a sentence. Tokenised text has a space before its full stops, and so has none of these.
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<![\s.!?])[.!?]+[\"'”’)]*\s+(?=[\"'“‘(]?[A-ZÀ-Þ])"  # noqa: RUF001
+    r"|(?<=\S)[^\S\n]*+\n\s*+(?=\S)"
     r"|[。！？]+(?=\S)"  # noqa: RUF001
 )
-_TOKENISED = re.compile(r"\s(?:[.,]+|[!?]+$|n't|'(?:[stmd]|re|ve|ll)|' [st]|``)(?:\s|$)")
-_ATTACHED = re.compile(r"\w[.,](?:\s|$)")
+_TOKENISED = re.compile(r"\s(?:[.,]|[.!?]+$|n't|'(?:[stmd]|re|ve|ll)|' [st]|``)(?:\s|$)")
+_ATTACHED = re.compile(r"\w[.,](?:\s|$)|\wn['’]t\b|\w['’](?:[smd]|re|ve|ll)\b")  # noqa: RUF001
 
 
 class Style(BaseModel, frozen=True):
@@ -26,7 +27,7 @@ class Style(BaseModel, frozen=True):
 
 
 def is_tokenised(text: str) -> bool:
-    return len(_TOKENISED.findall(text)) >= max(1, len(_ATTACHED.findall(text)))
+    return text.endswith(" .") or len(_TOKENISED.findall(text)) > len(_ATTACHED.findall(text))
 
 
 def sentence_ends(text: str) -> list[int]:

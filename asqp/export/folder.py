@@ -21,8 +21,11 @@ _MAY_BE_PATHS = ("dataset", "backbone", "scorer", "fluency", "teacher", "attack"
 
 
 def check_free(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and next(folder.iterdir(), None) is None):
-        raise InputError(f"--to: {folder} exists already. Give a new folder, or remove this one.")
+    try:
+        if folder.exists() and not (folder.is_dir() and next(folder.iterdir(), None) is None):
+            raise InputError(f"--to: {folder} exists already. Give a new folder, or remove this one.")
+    except OSError as error:
+        raise InputError(f"--to: {folder} cannot be used ({error.strerror}). Give another folder.") from None
 
 
 def export(choice: Choice, folder: Path) -> None:

@@ -11,11 +11,12 @@ from functools import cache
 from typing import NamedTuple
 
 from asqp.data.quads import Quad, tidy
+from asqp.data.words import MARKS
 from asqp.model.codec import Codec
 
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Chinese characters
 #: A term begins and ends between two of these.
-_UNIT = re.compile(rf"[^\W{_UNSPACED}]+|.")
+_UNIT = re.compile(rf"(?:[^\W{_UNSPACED}][{MARKS}]*)+|.[{MARKS}]*")
 #: The most units of a term that begins or ends inside a word. It keeps the tries linear in the sentence.
 _MOST_UNITS = 24
 _TERMS = ("at", "ot")

@@ -24,7 +24,7 @@ def arrivals(stream: BinaryIO, note: Callable[[str], None]) -> Iterator[list[str
         data += chunk
     head = data[: data.rfind(b"\n") + 1]
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if wide or is_workbook(data) or head.strip() in (b"", b"[") or not is_plain(decoded(head, NAME)):
+    if wide or is_workbook(data) or not head.strip() or not is_plain(decoded(head, NAME)):
         yield texts_in(data + limited(stream, NAME, DATA_LIMIT), NAME, note)
         return
     line, ended = 1, False

@@ -1,6 +1,7 @@
 """`asqp.json`: how an exported model's output is decoded. docs/models.md gives the format."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -46,7 +47,7 @@ class Manifest(BaseModel, frozen=True):
 
 
 def read_manifest(folder: Path) -> Manifest:
-    if not (path := folder / MANIFEST_FILE).is_file():
+    if not os.path.isfile(path := folder / MANIFEST_FILE):  # noqa: PTH113 (never raises)
         raise InputError(f"{folder}: there is no {MANIFEST_FILE} here. Give a folder that `asqp export` wrote.")
     try:
         content = json.loads(read_text(path))

@@ -1,5 +1,6 @@
 """An exported model, ready for text."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,6 +20,8 @@ BATCH = 128
 class Model:
     def __init__(self, folder: Path, device: str | None = None) -> None:
         self.manifest = manifest = read_manifest(folder)
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
+            raise ValueError(f"there is no device {device!r}. Give cpu, cuda or cuda:N.")
         try:
             self._backbone = load(str(folder.resolve()), device=device, frozen=manifest.adapted)
         except Exception as error:  # transformers, safetensors and torch share no base class

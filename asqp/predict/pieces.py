@@ -7,10 +7,12 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from asqp.data.style import Style, is_tokenised, sentence_ends
+from asqp.data.words import MARKS
 
 Span = tuple[int, int]
 
-_WORD = r"[\w\u0300-\u036f]"
+_WORD = rf"[\w{MARKS}]"
+_LETTER = re.compile(rf".[{MARKS}]*")
 _CLITIC = rf"(?i:n['’]t|['’](?:s|re|ve|ll|d|m))(?!{_WORD})"  # noqa: RUF001
 _TOKENS = {
     "none": re.compile(r"\S+"),
@@ -48,7 +50,7 @@ def pieces(review: str, style: Style) -> list[Piece]:
     """Written in the style of the training data. They hold all of the review but its whitespace."""
     if style.spacing != "none" and is_tokenised(review):
         style = style.model_copy(update={"spacing": "none", "sentences": False})
-    ends = sentence_ends(review) + [match.end() for match in re.finditer("\n+", review)] if style.sentences else []
+    ends = sentence_ends(review) if style.sentences else []
     limit = max(style.longest, _LEAST_LIMIT)
     spans = (
         span for sentence in pairwise(sorted({0, *ends, len(review)})) for span in _within(review, sentence, limit)
@@ -78,9 +80,8 @@ def _piece(review: str, span: Span, style: Style) -> Piece:
         if len(word) == end - start:
             sources += pairwise(range(start, end + 1))
         else:  # an accent joined its letter
-            ends = {len(written(token[0][:n])): start + n for n in range(1, end - start + 1)}
-            for length in range(1, len(word) + 1):
-                sources.append((start, stop := ends.get(length) or ends.get(length + 1, end)))
-                start = stop if length in ends else start
+            letters = _LETTER.finditer(review, start, end)
+            spans = [letter.span() for letter in letters for _ in written(letter[0])]
+            sources += spans if len(spans) == len(word) else [(start, end)] * len(word)
         sources.append((end, end))
     return Piece(" ".join(words), sources)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from asqp.data.quads import Quad
 from asqp.errors import InputError
 
-#: Of a line, or of a table's cell.
+#: Characters of a line.
 LINE_LIMIT = 100_000
-#: Of a text file's lines, an array's entries and a sheet's rows.
+#: Of a text file's lines and an array's entries.
 COUNT_LIMIT = 5_000_000
 #: What the format is recognised from, and where a table's header may stand.
 HEAD_LINES = 30

@@ -17,7 +17,7 @@ DEPTH_LIMIT = 100
 #: An entry of an array is looked for within so many characters, so that no more is ever parsed at once.
 _WINDOWS = (4_000, 60_000, 1_000_000)
 _SPACE = re.compile(r"\s*")
-_ARRAY = re.compile(r"\s*\[\s*(\{|\]\s*\Z)")
+_ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|"(?:[^"\\\n]|\\.)*+"\s*(,|\]\s*\Z)|\]\s*\Z|\{?\s*\Z)')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -93,6 +93,8 @@ def _checked(row: object, source: str, place: str, shape: str) -> dict[str, Any]
             raise RecursionError
     if _SURROGATE.search(source):
         json.dumps(row, ensure_ascii=False).encode()  # refuses half of a pair
+    if isinstance(row, str):
+        return {"text": row}
     if not isinstance(row, dict):
         raise InputError(f"{place}: this is not a JSON object. {shape}")
     return row

@@ -1,8 +1,8 @@
 """Tables with one quad a row, under a header that names the columns."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from unicodedata import normalize
 
 from asqp.data.formats import HEAD_LINES, Record, other_task
@@ -20,7 +20,8 @@ _SYNONYMS = {
 _COLUMNS = {word: column for column, words in _SYNONYMS.items() for word in (column, *words)}
 _COLUMNS |= {f"{word}s": column for word, column in _COLUMNS.items() if len(word) > 2}
 #: How people mark an implicit term in a table, besides an empty cell.
-_BLANKS = {"n/a", "na", "none", "nan", "-", "implicit"}
+_BLANKS = {"n/a", "na", "none", "nan", "implicit"}
+_DASHES = {"-", "\u2013", "\u2014"}
 
 #: A place and its cells. A cell that is not text, such as a date, is an `Unreadable`.
 Row = tuple[str, Sequence[str]]
@@ -30,68 +31,108 @@ class Unreadable(str):
     """Says what a cell holds in place of text."""
 
 
+class Number(str):
+    """A spreadsheet's number, which it may have shown otherwise."""
+
+
 def _plain(cell: str) -> str:
     return re.sub(r"[\W_]+", "", normalize("NFKC", cell[:100]).casefold())
 
 
+def _named(cells: Sequence[str]) -> set[str]:
+    return {column for cell in cells if (column := _COLUMNS.get(_plain(cell)))}
+
+
 def is_header(cells: Sequence[str], labelled: bool) -> bool:
-    """Of unlabelled text, the text's column is enough if the row has the look of names."""
-    named = {_COLUMNS.get(_plain(cell)) for cell in cells} - {None}
-    if len(named) >= 3:
-        return True
-    return not labelled and "text" in named and all(re.fullmatch(r"[\w #():/-]{0,40}", cell.strip()) for cell in cells)
+    """Of unlabelled text, the text's column is enough."""
+    return len(named := _named(cells)) >= 3 or (not labelled and "text" in named)
 
 
 def header_among(head: Sequence[Sequence[str]], labelled: bool) -> int | None:
     """A header of quads goes before one of text alone, which a title can resemble. So does the wider of the latter."""
     if of_quads := [n for n, cells in enumerate(head) if is_header(cells, True)]:
         return of_quads[0]
-    of_text = [n for n, cells in enumerate(head) if is_header(cells, labelled)]
+    of_text = [n for n, cells in enumerate(head[:5]) if is_header(cells, labelled)]
     return max(of_text, key=lambda n: sum(map(bool, head[n])), default=None)
 
 
-def records(rows: Iterable[Row], labelled: bool, note: Callable[[str], None]) -> Iterator[Record]:
+def records(rows: Iterator[Row], labelled: bool, note: Callable[[str], None]) -> Iterator[Record]:
     """One for each row, or for each text where a table of quads is read for its texts alone."""
-    filled = ((place, cells) for place, cells in rows if any(cell.strip() for cell in cells))
-    head = list(islice(filled, HEAD_LINES))
-    if (above := header_among([cells for _, cells in head], labelled)) is None:
-        raise InputError(f"{head[0][0]}: the header cannot be told from what is above it. Remove that. {SHAPE}")
-    place, header = head[above]
-    if above:
-        note(f"{place}: this is the header. Rows above it, which are not read: {above}.")
-    places = _places(header, place, labelled)
-    names, passed, seen = list(map(_plain, header)), [], set()
-    per_quad = not labelled and is_header(header, True)
-    if not (labelled or per_quad):
+    place, header, rows = _below_header(rows, labelled, note)
+    places, names = _places(header, place, labelled), list(map(_plain, header))
+    if not (of_quads := len(_named(header)) == len(_SYNONYMS)):
         note(f"{place}: this is taken for a header. The texts are those of its column {quoted(header[places[0]])}.")
-    for place, cells in chain(head[above + 1 :], filled):
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                f"{place}: the row has {len(cells)} cells and the header {len(header)}. "
-                "Put double quotes around a text that holds the separator, or give each column a name."
-            )
-        values = [cells[n] if n < len(cells) else "" for n in places]
-        for column, value in zip(_SYNONYMS, values, strict=False):
-            if isinstance(value, Unreadable):
-                raise InputError(f"{place}: the {column} is {value}. Format the column as text, and type it again.")
-        text, *labels = map(str.strip, values)
-        if (len(text) < 40 and list(map(_plain, cells)) == names) or (labelled and not (text or any(labels))):
+    passed, empty, seen = [], list[Record](), set()
+    for place, cells in rows:
+        if not "".join(cells).strip():  # among texts, it is an empty one unless it comes at the end
+            empty += [Record(place, "", [])] * (not of_quads)
+            continue
+        yield from empty
+        empty.clear()
+        text, *labels = _values(cells, len(header), places, place)
+        if (len(text) < 40 and list(map(_plain, cells[: len(names)])) == names) or (
+            of_quads and not (text.strip() or any(labels))
+        ):
             passed.append(place)
-        elif not any(labels):
-            if not (per_quad and tidy(text) in seen):
-                yield Record(place, values[0], [])
+        elif labelled:
+            yield Record(place, text, [_quad(text, labels, place)] if any(labels) else [])
+        elif not (of_quads and tidy(text) in seen):
             seen.add(tidy(text))
-        elif not text:
-            raise InputError(f"{place}: the row has a quad and no text. Unmerge any cells, and give each row its text.")
-        else:
-            aspect, opinion = (None if _is_blank(term, text) else term for term in labels[::2])
-            yield Record(place, values[0], [Quad(aspect, labels[1], opinion, labels[3])])
+            yield Record(place, text, [])
     if passed:
         note(f"{passed[0]}: the row repeats the header or has neither text nor quad. Such rows: {len(passed)}.")
 
 
-def _is_blank(term: str, text: str) -> bool:
-    return term.lower() in _BLANKS and (term == "-" or not re.search(rf"\b{re.escape(term)}\b", text))
+def _below_header(
+    rows: Iterator[Row], labelled: bool, note: Callable[[str], None]
+) -> tuple[str, list[str], Iterator[Row]]:
+    """The header's place, its cells up to the last with a name, and the rows below it."""
+    head: list[Row] = []
+    filled: list[int] = []
+    for row in rows:
+        filled += [len(head)] * bool("".join(row[1]).strip())
+        head.append(row)
+        if len(filled) == HEAD_LINES:
+            break
+    if (above := header_among([head[n][1] for n in filled], labelled)) is None:
+        raise InputError(f"{head[0][0]}: the header cannot be told from what is above it. Remove that. {SHAPE}")
+    place, cells = head[filled[above]]
+    if above:
+        note(f"{place}: this is the header. Rows above it, which are not read: {above}.")
+    width = max(n + 1 for n, cell in enumerate(cells) if cell.strip())
+    return place, list(cells[:width]), chain(head[filled[above] + 1 :], rows)
+
+
+def _values(cells: Sequence[str], width: int, places: list[int], place: str) -> list[str]:
+    """The text, then the labels without outer spaces."""
+    if "".join(cells[width:]).strip():
+        raise InputError(
+            f"{place}: the row has {len(cells)} cells and the header {width}. "
+            "Put double quotes around a text that holds the separator, or give each column a name."
+        )
+    values = [cells[n] if n < len(cells) else "" for n in places]
+    for column, value in zip(_SYNONYMS, values, strict=False):
+        if type(value) is str:
+            continue
+        if column in ("aspect", "opinion") and isinstance(value, Number) and not _has_word(values[0], value):
+            value = Unreadable(f"the number {value}, which is not in the text")
+        if isinstance(value, Unreadable):
+            raise InputError(f"{place}: the {column} is {value}. Format the column as text, and type it again.")
+    return [str(values[0]), *(value.strip() for value in values[1:])]
+
+
+def _quad(text: str, labels: list[str], place: str) -> Quad:
+    if not text.strip():
+        raise InputError(f"{place}: the row has a quad and no text. Give each row its text.")
+    aspect, opinion = (
+        None if term in _DASHES or (term.lower() in _BLANKS and not _has_word(text, term)) else term
+        for term in labels[::2]
+    )
+    return Quad(aspect, labels[1], opinion, labels[3])
+
+
+def _has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
 
 
 def _places(header: Sequence[str], place: str, labelled: bool) -> list[int]:

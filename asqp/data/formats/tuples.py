@@ -1,11 +1,13 @@
 """`sentence####[[...], ...]` lines, with terms or with character offsets, and ACOS's lines with word offsets."""
 
 import ast
+import json
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from unicodedata import normalize
 
-from asqp.data.formats import NUMBERED_POLARITIES, Record, lines, other_task
+from asqp.data.formats import Record, lines, other_task
 from asqp.data.quads import Quad
 from asqp.errors import InputError, quoted
 
@@ -23,17 +25,17 @@ _PLAIN_QUAD = re.compile(rf"[\[(]{_STRING}, ?{_STRING}, ?{_STRING}, ?{_STRING}[\
 _PLAIN_LIST = re.compile(rf"\[(?:{_PLAIN_QUAD.pattern}(?:, ?|(?=\]\Z)))*\]")
 
 
-def records(text: str, name: object) -> Iterator[Record]:
+def records(text: str, name: object, numbered: Mapping[str, str]) -> Iterator[Record]:
     for place, line in lines(text, name):
         if line.strip():
-            yield _record(line, place)
+            yield _record(line, place, numbered)
 
 
-def _record(line: str, place: str) -> Record:
+def _record(line: str, place: str, numbered: Mapping[str, str]) -> Record:
     for mark in list(LABELS.finditer(line))[:-6:-1]:  # the sentence and its terms may hold #### too
         if (rows := _literal(line[mark.end() :].strip())) is not None:
             sentence = line[: mark.start()]
-            return Record(place, sentence.strip(), [_quad(row, sentence, place) for row in rows])
+            return Record(place, sentence.strip(), [_quad(row, sentence, place, numbered) for row in rows])
     raise InputError(f"{place}: the line does not end in #### and a list of quads. {SHAPE}")
 
 
@@ -43,28 +45,28 @@ def _literal(text: str) -> Sequence[object] | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # a backslash in a term is no concern
             rows = ast.literal_eval(text)
-        for row in rows:
-            "".join(cell for cell in row if isinstance(cell, str)).encode()  # refuses half of a surrogate pair
+        json.dumps(rows, ensure_ascii=False).encode()  # refuses half of a surrogate pair, and endless numbers
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return None
     return rows if isinstance(rows, list) else None
 
 
-def _quad(row: object, sentence: str, place: str) -> Quad:
+def _quad(row: object, sentence: str, place: str, numbered: Mapping[str, str]) -> Quad:
     match row:
         case [str(category), str(aspect), str(opinion), str() | int() as label] if _IS_SPAN(aspect) and _IS_SPAN(
             opinion
         ):
             terms = (_spanned(span, sentence, "", place) for span in (aspect, opinion))
-            return Quad(next(terms), category, next(terms), NUMBERED_POLARITIES.get(str(label), str(label)))
+            return Quad(next(terms), category, next(terms), numbered.get(str(label), str(label)))
         case [str() | None as aspect, str(category), str(polarity), str() | None as opinion]:
+            aspect, opinion = (None if (term or "").strip() == "NULL" else term for term in (aspect, opinion))
             return Quad(aspect, category, opinion, polarity)
         case [_, _, _] | [_, _, _, _, _]:
             raise other_task(place, f"{quoted(row)} is not a list of four strings", len(row))
     raise InputError(f"{place}: {quoted(row)} is not a list of four strings. {SHAPE}")
 
 
-def acos_records(text: str, name: object) -> Iterator[Record]:
+def acos_records(text: str, name: object, numbered: Mapping[str, str]) -> Iterator[Record]:
     for place, line in lines(text, name):
         if not line.strip():
             continue
@@ -78,7 +80,7 @@ def acos_records(text: str, name: object) -> Iterator[Record]:
                     raise other_task(place, f"{quoted(label)} has 3 elements", 3)
                 raise InputError(f"{place}: {quoted(label)} is not a quad. {_ACOS_SHAPE}")
             aspect, opinion = (_spanned(match[n], sentence.split(), " ", place) for n in (1, 4))
-            quads.append(Quad(aspect, match[2], opinion, NUMBERED_POLARITIES.get(match[3], match[3])))
+            quads.append(Quad(aspect, match[2], opinion, numbered.get(match[3], match[3])))
         yield Record(place, sentence.strip(), quads)
 
 
@@ -90,5 +92,10 @@ def _spanned(span: str, units: Sequence[str], joint: str, place: str) -> str | N
         raise InputError(
             f"{place}: the span {span} is not within the sentence's {len(units)} {'words' if joint else 'characters'}. "
             "Count from 0, and write -1,-1 for an implicit term."
+        )
+    if isinstance(units, str) and len(normalize("NFC", units[:end])) != end:
+        raise InputError(
+            f"{place}: accents stand apart from their letters, so the span {span} can be counted in two ways. "
+            "Save the file in Unicode's composed form, NFC."
         )
     return joint.join(units[start:end])
