@@ -18,6 +18,7 @@ from asqp.model.load import load
 from asqp.model.predict import Method, predict, vote
 from asqp.model.train import Trainer
 from asqp.settings import Settings
+from asqp.sweep.pruning import brackets
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 
@@ -181,3 +182,23 @@ def test_an_untrained_decoder_writes_nothing_unparsable(tiny_decoder, sample):
     for method in (Method(ORDERS[:2], constrained=True), Method(ORDERS[:2], 2, views=2, vote_share=0)):
         quads = [quad for answer in predict(backbone, codec, texts, method) for quad in answer.quads]
         assert quads and None not in quads
+
+
+def test_ways_of_decoding_share_a_training_and_one_order_has_no_vote(plan_of):
+    plan = plan_of(
+        "base: {dataset: sample, order: dlo}\nseeds: [1]\n"
+        "axes: {top_k: [1, 3], constrained: [false, true], votes: [false, true], vote_share: [0.3, 0.5]}"
+    )
+    cells = [(s.top_k, s.constrained, s.voters, s.vote_share) for s in (cell.settings for cell in plan.runs_of)]
+    assert sorted(cells) == [
+        *[(k, constrained, 0, 0.5) for k in (1, 3) for constrained in (False, True)],
+        (3, True, 3, 0.3),
+        (3, True, 3, 0.5),
+    ]
+    assert len({run.key for run in plan.runs}) == 6 and len({run.training_key for run in plan.runs}) == 2
+
+
+def test_the_decoding_settings_leave_the_brackets_of_a_stored_sweep_as_they_were(plan_of):
+    plan = plan_of("base: {dataset: sample}\naxes: {epochs: [1, 2, 3, 4, 5, 6]}\nprune: {rungs: [0.5], bracket: 3}")
+    dealt = brackets(list(plan.runs_of), plan.spec.prune)
+    assert [[cell.settings.epochs for cell in group] for group in dealt] == [[2, 1, 4], [6, 5, 3]]  # by asqp 0.2.0

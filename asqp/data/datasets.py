@@ -54,8 +54,11 @@ def load_dataset(
     elif name in BENCHMARKS:
         path = benchmark_folder(name)
     else:
-        path = relative_to / os.path.expanduser(name)  # noqa: PTH111 (never raises)
-    if not os.path.exists(path):  # noqa: PTH110
+        try:
+            path = relative_to / Path(name).expanduser()
+        except RuntimeError as error:  # an unknown ~user
+            raise InputError(f"the path cannot be used ({error}). Check it.") from None
+    if not os.path.exists(path):  # noqa: PTH110 (never raises)
         raise InputError(
             f"{quoted(name)} is not a built-in dataset, and {path} is not a folder or a file. Use "
             f"{', '.join(BUILT_IN)}, a file, or a folder with train.*, dev.* and test.*.{suggestion(name, BUILT_IN)}"
