@@ -134,7 +134,6 @@ TEN = list(range(1, 11))
         ("overrides: [{when: {order: gas}}]", "both when and set"),
         ("prune: {rungs: [0.5, 0.25]}", "rising order"),
         ("prune: {rungs: [1]}", "below 1"),
-        ("prune: {keep: 0.5}", "rungs is missing"),
         ("resources: {gpu: 2}", "one GPU at most"),
         ("profiles: {big: {base: {epoch: 1}}}", "profiles.big.base.epoch: .*'epochs'"),
         ("base: {dataset: rest-15}", r":1: base.dataset: .*Did you mean 'rest15'\?"),
@@ -253,3 +252,12 @@ def test_a_dry_run_writes_nothing_and_imports_neither_torch_nor_ray(tmp_path, ti
 
 def test_a_name_may_have_accents_in_either_unicode_form(plan_of):
     assert plan_of("name: cafe\u0301").spec.name == "caf\u00e9"
+
+
+def test_pruning_has_default_rungs_once_it_is_asked_for(plan_of):
+    def pruning(text):
+        prune = plan_of(text).spec.prune
+        return prune.rungs, prune.keep
+
+    assert pruning("prune: {}") == ((0.25, 0.5), 0.5) and pruning("prune: {keep: 0.3}") == ((0.25, 0.5), 0.3)
+    assert pruning("") == pruning("prune: null") == pruning("prune: {rungs: []}") == ((), 0.5)

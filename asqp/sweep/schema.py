@@ -69,7 +69,6 @@ def sweep_schema() -> Schema:
             _keys(
                 {"rungs": rungs, "keep": share, "never": _list(selector)}
                 | {"within": _list({"enum": list(DEFAULTS)}), "bracket": _whole(2, 256)},
-                "rungs",
             ),
         ),
         "resources": ("What one run takes.", _keys(amounts | {"overrides": overrides(_keys(amounts))})),

@@ -14,6 +14,8 @@ from asqp.sweep.ranges import Range, read_range
 
 #: Settings with the values that each may have.
 Choices = dict[str, list[Any]]
+#: Of a sweep that has `prune`. docs/performance.md has the reason.
+DEFAULT_RUNGS = (0.25, 0.5)
 
 
 def matches(selector: Choices, settings: Mapping[str, Any]) -> bool:
@@ -191,9 +193,7 @@ class SpecReader:
             "within": lambda part: tuple(item.word(DEFAULTS) for item in part.items("[dataset, fraction]")),
             "bracket": lambda part: part.number("a number of cells from 2 to 256", 2, 256, whole=True),
         }
-        if "rungs" not in parts:
-            raise node.error(f"rungs is missing. Say when to prune, as in {example}.")
-        return Prune(**{key: readers[key](part) for key, part in parts.items()})
+        return replace(Prune(DEFAULT_RUNGS), **{key: readers[key](part) for key, part in parts.items()})
 
     def search(self, node: Node) -> Search:
         example = "{trials: 12, ranges: {lr: {low: 1e-5, high: 1e-3, log: true}, batch_size: [8, 16]}}"

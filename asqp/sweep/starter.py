@@ -13,7 +13,7 @@ from asqp.sweep.hardware import Hardware
 
 SCHEMA_FILE = "sweep.schema.json"
 #: About how many input-target pairs a run trains on, unless one epoch has more.
-_PAIRS = {"cpu": 4_000, "gpu": 60_000}
+_PAIRS = {"cpu": 2_500, "gpu": 60_000}
 _MOST_EPOCHS = 20
 #: On a CPU, scoring the orders of more sentences would take longer than training on them.
 _MOST_SCORED = 1_000
