@@ -25,6 +25,8 @@ class Machine(NamedTuple):
 
 
 CORE = Machine(flops=8e10, layer=1e-3, weight=4e-9, step=1e-3, decoding_flops=3e10)
+#: That core, with T5 unpadded.
+PACKED = Machine(flops=9.5e10, layer=8e-4, weight=3.3e-9, step=7e-4, decoding_flops=4.2e10)
 GPU = Machine(flops=2e14, layer=5e-3, weight=2e-11, step=5e-4, decoding_flops=2e13)
 #: What numpy's matrix product reaches on that core.
 CORE_PRODUCT_FLOPS = 1e11
@@ -65,7 +67,8 @@ class Costs:
         self._text = cache(self._measure_text)
 
     def _cost(self, settings: Settings, gpu: bool = False) -> Cost:
-        machine, model = GPU if gpu else CORE, self._inputs.model(settings.backbone)
+        model = self._inputs.model(settings.backbone)
+        machine = GPU if gpu else CORE if model.is_decoder_only() else PACKED
         data, text = self._inputs.dataset(settings.dataset), self._text(settings.dataset, settings.tau)
         fast, (layers, table), size = settings.recipe == "fast", model.shape(), model.parameters()
         body = max(size - table, table / 100)
