@@ -69,9 +69,9 @@ def test_tables_go_to_standard_output_and_progress_to_standard_error(swept):
     assert swept.done.stdout.startswith("F1: tiny") and "Robustness gap: tiny" in swept.done.stdout
     assert swept.done.stdout.count("pruned at 70%") == 4
     assert "8/12 done, 0 running, 4 pruned, 0 failed | best dev F1" in swept.done.stderr
-    assert all(
-        line.startswith(("[", "tiny:", "Report:", "attack by rules:")) for line in swept.done.stderr.splitlines()
-    )
+    assert "Sentences of dev that are also in train" in swept.done.stderr
+    starts = ("[", "tiny:", "Report:", "attack by rules:", "Warning: ")
+    assert all(line.startswith(starts) for line in swept.done.stderr.splitlines())
 
 
 def test_only_each_stratums_best_cell_keeps_weights(swept):

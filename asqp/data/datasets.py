@@ -55,7 +55,7 @@ def load_dataset(
         path = benchmark_folder(name)
     else:
         try:
-            path = relative_to / Path(name).expanduser()
+            path = relative_to / (Path(name).expanduser() if name.startswith("~") else name)
         except RuntimeError as error:  # an unknown ~user
             raise InputError(f"the path cannot be used ({error}). Check it.") from None
     if not os.path.exists(path):  # noqa: PTH110 (never raises)

@@ -58,6 +58,7 @@ class Schedule:
         self._longest: dict[tuple[int, int], float] = {}
         self._queues: dict[Hashable, list[tuple[tuple[float, ...], int]]] = defaultdict(list)
         self._queued: set[Run] = set()
+        self._put_off: set[Run] = set()
         self._populate()
         self._review(self.plan.runs_of)
 
@@ -106,6 +107,7 @@ class Schedule:
             return None
         first = self._order[heapq.heappop(self._queues[min(ready, key=self.urgency)])[1]]
         self._queued.remove(first)
+        self._put_off.discard(first)
         self.busy.add(first.training_key)
         runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
         stop = min(self.verdicts[run.cell].reach for run in runs)
@@ -158,11 +160,19 @@ class Schedule:
         return judge(self._families[family], self.prune, self._records_of)
 
     def _priority(self, run: Run) -> tuple[float, ...]:
-        """Under pruning, runs start bracket by bracket, so that few are paused at any time."""
+        """Under pruning, runs start bracket by bracket, so that few are paused at any time.
+
+        Nothing waits for a run that has passed its last rung, so it goes by its own length, and short ones fill the
+        sweep's end. Each holds a checkpoint meanwhile, so there is one at most for each further worker.
+        """
         if not self.prune.rungs:
             return (-self._length(run),)
         place = self._place_of[run.cell]
-        return -self._longest.get(place, math.inf), *place, -self._length(run)
+        longest, through = self._longest.get(place, math.inf), self.prune.rungs[-1] in self.records[run.key].scores
+        if through and self._length(run) < longest < math.inf and len(self._put_off) < len(self.busy) - 1:
+            self._put_off.add(run)
+            longest = self._length(run)
+        return -longest, *place, -self._length(run)
 
     def _ready(self, run: Run) -> bool:
         reach = self.verdicts[run.cell].reach
