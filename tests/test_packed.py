@@ -19,6 +19,15 @@ CPU = torch.device("cpu")
 FLAN = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "num_decoder_layers": 3, "d_kv": 8}
 
 
+@pytest.fixture(params=["default", "onednn"])
+def library(request, monkeypatch):
+    """Either way to multiply, whichever this processor would take."""
+    if request.param == "onednn" and not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        pytest.skip("this build of torch has no oneDNN")
+    monkeypatch.setattr("asqp.model.packed.products.mkl_is_slow", lambda: request.param == "onednn")
+    return request.param
+
+
 @pytest.fixture
 def build(tiny_t5, tiny_data):
     def both(fast=True, **changes):
@@ -44,13 +53,23 @@ def loss_and_gradients(backbone, items):
 
 @pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("kind", ["t5", "flan", "lora"])
-def test_it_has_the_loss_and_gradients_of_the_plain_path(build, monkeypatch, kind, fast):
+def test_it_has_the_loss_and_gradients_of_the_plain_path(build, library, monkeypatch, kind, fast):
     monkeypatch.setattr("asqp.model.packed.loss._ROWS", 500)  # several pieces
     packed, plain, _, items = build(fast, dropout_rate=0.0, **FLAN if kind == "flan" else {})
     assert packed.model.config.is_gated_act == (kind == "flan")
     if kind == "lora":
         packed.add_lora(2)
     torch.testing.assert_close(loss_and_gradients(packed, items), loss_and_gradients(plain, items))
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_one_library_does_all_products_of_linear_layers(build, library, monkeypatch, enabled):
+    packed, _, _, items = build(fast=False)
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", enabled)
+    with torch.profiler.profile() as profiler:
+        loss_and_gradients(packed, items[:2])
+    used = {event.key for event in profiler.key_averages()} & {"aten::mm", "mkldnn::_linear_pointwise"}
+    assert used == {"mkldnn::_linear_pointwise" if library == "onednn" and enabled else "aten::mm"}
 
 
 def test_it_drops_out_wherever_transformers_does(build, monkeypatch):
@@ -80,7 +99,7 @@ def test_dropout_has_its_rate_keeps_the_mean_and_follows_the_seed():
     assert drop(ones, 1 - 1e-9).isfinite().all()
 
 
-def test_gradient_checkpointing_changes_nothing_and_keeps_less(build):
+def test_gradient_checkpointing_changes_nothing_and_keeps_less(build, library):
     def kept_and_result(checkpointed):
         packed, _, _, items = build()
         if checkpointed:
@@ -101,7 +120,7 @@ def test_targets_share_their_beginnings_within_a_sentence_only():
 
 
 @pytest.mark.parametrize("beams", [1, 3])
-def test_it_decodes_as_the_plain_path_does(build, tiny_data, beams):
+def test_it_decodes_as_the_plain_path_does(build, library, tiny_data, beams):
     packed, plain, codec, items = build(**FLAN)
     optimiser = torch.optim.Adam(packed.model.parameters(), lr=1e-2)
     for _ in range(15):  # so that outputs end, and at different lengths

@@ -169,7 +169,10 @@ class T5Backbone(Backbone):
 
     def logits(self, states: Tensor, vocabulary: Tensor | None = None) -> Tensor:
         weight = self.model.lm_head.weight if vocabulary is None else self.model.lm_head.weight[vocabulary]
-        return torch.nn.functional.linear(self._scaled(states), weight).float()
+        return self._linear(self._scaled(states), weight).float()
+
+    def _linear(self, states: Tensor, weight: Tensor) -> Tensor:
+        return torch.nn.functional.linear(states, weight)
 
     def _scaled(self, states: Tensor) -> Tensor:
         return states * self.model.config.d_model**-0.5 if self.model.config.scale_decoder_outputs else states

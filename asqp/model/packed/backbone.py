@@ -13,6 +13,7 @@ from asqp.model.packed.decoding import PackedDecoding
 from asqp.model.packed.layers import cross_attention, drop, feed_forward, keys_of, position_bias, self_attention
 from asqp.model.packed.layout import Grid, prefixes
 from asqp.model.packed.loss import OutputLoss
+from asqp.model.packed.products import linear
 
 
 class PackedT5Backbone(T5Backbone):
@@ -42,6 +43,9 @@ class PackedT5Backbone(T5Backbone):
     def begin(self, sources: list[list[int]]) -> Decoding:
         memory, words = self._encode(self.model.shared(torch.tensor([*chain(*sources)])), sources)
         return PackedDecoding(self.model.decoder, self.start, memory, words)
+
+    def _linear(self, states: Tensor, weight: Tensor) -> Tensor:
+        return linear(states, weight)
 
     def _encode(self, embedded: Tensor, sources: list[list[int]]) -> tuple[Tensor, Grid]:
         encoder, rate, grid = self.model.encoder, self._dropout(), Grid.of_lengths([len(row) for row in sources])

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from asqp.model.packed.layers import Keys, cross_attention, feed_forward, keys_of, position_bias
 from asqp.model.packed.layout import Grid
+from asqp.model.packed.products import project
 
 #: The keys of finished sentences are dropped once less than this share of the sentences is left.
 _LIVE = 0.75
@@ -50,7 +51,7 @@ class PackedDecoding:
 
     def _attend(self, block: int, attention: Any, normed: Tensor, bias: Tensor) -> Tensor:
         shape = len(normed), attention.n_heads, 1, -1
-        new = torch.stack([attention.k(normed).view(shape), attention.v(normed).view(shape)])
+        new = torch.stack([project(each, normed).view(shape) for each in (attention.k, attention.v)])
         keys, values = self._past[block] = torch.cat([self._past[block].index_select(1, self._parents), new], dim=3)
-        scores = attention.q(normed).view(shape) @ keys.mT + bias
-        return attention.o((scores.softmax(-1) @ values).flatten(1))
+        scores = project(attention.q, normed).view(shape) @ keys.mT + bias
+        return project(attention.o, (scores.softmax(-1) @ values).flatten(1))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from asqp.model.packed.layout import Grid
+from asqp.model.packed.products import project
 
 _DRAWS = 2**16
 
@@ -31,13 +32,13 @@ def drop(states: Tensor, rate: float) -> Tensor:
 
 
 def keys_of(attention: Any, states: Tensor, grid: Grid, bias: Tensor) -> Keys:
-    keys, values = (grid.spread(linear(states), attention.n_heads) for linear in (attention.k, attention.v))
+    keys, values = (grid.spread(project(each, states), attention.n_heads) for each in (attention.k, attention.v))
     return Keys(keys.contiguous(), values.contiguous(), bias)
 
 
 def attend(attention: Any, states: Tensor, grid: Grid, keys: Keys, rate: float) -> Tensor:
-    scores = grid.spread(attention.q(states), attention.n_heads) @ keys.keys.mT + keys.bias
-    return drop(attention.o(grid.gather(drop(scores.softmax(-1), rate) @ keys.values)), rate)
+    scores = grid.spread(project(attention.q, states), attention.n_heads) @ keys.keys.mT + keys.bias
+    return drop(project(attention.o, grid.gather(drop(scores.softmax(-1), rate) @ keys.values)), rate)
 
 
 def self_attention(layer: Any, states: Tensor, grid: Grid, bias: Tensor, rate: float) -> Tensor:
@@ -52,8 +53,11 @@ def cross_attention(layer: Any, states: Tensor, grid: Grid, sentences: Keys, rat
 
 def feed_forward(layer: Any, states: Tensor, rate: float) -> Tensor:
     dense, normed = layer.DenseReluDense, layer.layer_norm(states)
-    inner = dense.act(dense.wi(normed)) if hasattr(dense, "wi") else dense.act(dense.wi_0(normed)) * dense.wi_1(normed)
-    return states + drop(dense.wo(drop(inner, rate)), rate)
+    if hasattr(dense, "wi"):
+        inner = dense.act(project(dense.wi, normed))
+    else:
+        inner = dense.act(project(dense.wi_0, normed)) * project(dense.wi_1, normed)
+    return states + drop(project(dense.wo, drop(inner, rate)), rate)
 
 
 def position_bias(stack: Any, queries: int, keys: int) -> Tensor:

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from asqp.model.packed.products import product
+
 _ROWS = 768
 
 
@@ -16,12 +18,13 @@ class OutputLoss(torch.autograd.Function):
         loss, of_states, of_weight = states.new_zeros(()), [], None
         pieces = -(-len(states) // _ROWS)
         for rows, gold in zip(states.tensor_split(pieces), tokens.tensor_split(pieces), strict=True):
-            scores, at = rows @ weight.T, (torch.arange(len(gold)), gold)
+            scores, at = product(rows, weight), (torch.arange(len(gold)), gold)
             loss -= torch.log_softmax(scores, -1, out=scores)[at].sum()
             scores.exp_()[at] -= 1  # now the gradient of the logits
-            of_states.append(scores @ weight)
+            of_states.append(product(scores, weight.T))
             if context.needs_input_grad[1]:
-                of_weight = scores.T @ rows if of_weight is None else of_weight.addmm_(scores.T, rows)
+                more = product(scores.T, rows.T)
+                of_weight = more if of_weight is None else of_weight.add_(more)
         context.save_for_backward(torch.cat(of_states), of_weight)
         return loss
 
