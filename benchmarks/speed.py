@@ -4,12 +4,14 @@
 
 Each measurement has a process of its own. The contenders take turns, and the median round counts. A round of training
 is one epoch on a quarter of the sentences, and goes on from the last. `decode` uses the models that this gives.
+Where asqp multiplies with oneDNN, the rows marked MKL show it held to the library that the baselines use.
 """
 
 import argparse
 import multiprocessing
 import random
 import resource
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -58,6 +60,8 @@ def top_orders() -> Orders:
 
 
 def train(who: str, orders: Orders, folder: Path | None, seed: int) -> tuple[float, None]:
+    import torch
+
     start = str(folder / who) if folder and (folder / who).exists() else BACKBONE
     if who in "AB":
         import baselines
@@ -73,7 +77,7 @@ def train(who: str, orders: Orders, folder: Path | None, seed: int) -> tuple[flo
         trainer.train()
         rate = trainer.progress.examples / (time.perf_counter() - started)
         model, tokenizer = trainer.backbone.model, trainer.backbone.tokenizer
-    if folder:
+    if folder and torch.backends.mkldnn.enabled:  # so that every model has had as many epochs
         model.save_pretrained(folder / who)
         tokenizer.save_pretrained(folder / who)
     return rate, None
@@ -125,14 +129,16 @@ def profile(recipe: str, orders: Orders) -> str:
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
+    from asqp.model.packed.products import product
+
     trainer, matrix = _trainer(BACKBONE, recipe, orders, 0), torch.randn(2048, 2048)
-    peak = 2 * 2048**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=20))
+    peak = 2 * 2048**3 / min(timeit.repeat(lambda: product(matrix, matrix), number=1, repeat=20))
     trainer.train(_PROFILED)  # the first time, memory is still being mapped
     trainer.progress = type(trainer.progress)()
     trainer.train(_PROFILED)
     seconds, trainer.progress = trainer.progress.seconds, type(trainer.progress)()
     with FlopCounterMode(display=False) as counter:
-        trainer.train(_PROFILED)
+        _with_mkl(partial(trainer.train, _PROFILED))  # the counter does not know oneDNN's products
     with torch.profiler.profile() as profiler:
         trainer.train(_PROFILED + 3)
     events = sorted(profiler.key_averages(), key=lambda event: -event.self_cpu_time_total)
@@ -157,6 +163,19 @@ def _trainer(name: str, recipe: str, orders: Orders, seed: int) -> Any:
     )
 
 
+def _with_mkl(work: Callable[[], Any]) -> Any:
+    import torch
+
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        return work()
+
+
+def _mkl_is_slow() -> bool:
+    from asqp.model.packed.products import mkl_is_slow
+
+    return mkl_is_slow()
+
+
 def _child(work: Callable[[], Any], threads: int) -> tuple[Any, float]:
     import torch
 
@@ -179,6 +198,7 @@ def compare(title: str, works: dict[str, Callable[[int], Callable[[], Any]]], th
         for who, work in works.items():
             [((rate, f1), megabytes)] = apart(work(round_), threads)
             found[who].append(Measured(rate, megabytes, f1))
+            print(f"Round {round_ + 1}, {who}: {rate:.2f}, {megabytes:.0f} MB", file=sys.stderr)
     rates = {who: sorted(each.per_second for each in its) for who, its in found.items()}
     print(title)
     for who, its in found.items():
@@ -199,10 +219,14 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="A folder for the trained models, so that `decode` can run alone.")
     options = parser.parse_args()
     threads, [(orders, _)] = options.threads, apart(top_orders, options.threads)
+    [(two_libraries, _)] = apart(_mkl_is_slow, 1)
     print(f"Orders: {', '.join(orders[0])}")
 
     def table(title: str, work: Callable[[str, int], Callable[[], Any]], *contenders: str) -> None:
-        compare(title, {who: partial(work, who) for who in contenders}, threads, options.rounds)
+        works: dict[str, Callable[[int], Callable[[], Any]]] = {who: partial(work, who) for who in contenders}
+        for who in (who for who in ("paper", "fast", "asqp") if two_libraries and who in contenders):
+            works[f"{who}, MKL"] = partial(lambda who, n: partial(_with_mkl, work(who, n)), who)
+        compare(title, works, threads, options.rounds)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
