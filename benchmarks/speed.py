@@ -1,10 +1,9 @@
 """Training, decoding and order scoring beside the two baselines, on Rest15 with T5-small and DLO's top 3 orders.
 
-    python benchmarks/speed.py [--threads 2] [--rounds 3] [--keep FOLDER] [train] [decode] [score] [profile] [cores]
+    python benchmarks/speed.py [--threads 2] [--rounds 3] [--keep FOLDER] [--mkl] [train] [decode] [score] [profile] [cores]
 
 Each measurement has a process of its own. The contenders take turns, and the median round counts. A round of training
 is one epoch on a quarter of the sentences, and goes on from the last. `decode` uses the models that this gives.
-Where asqp multiplies with oneDNN, the rows marked MKL show it held to the library that the baselines use.
 """
 
 import argparse
@@ -170,12 +169,6 @@ def _with_mkl(work: Callable[[], Any]) -> Any:
         return work()
 
 
-def _mkl_is_slow() -> bool:
-    from asqp.model.packed.products import mkl_is_slow
-
-    return mkl_is_slow()
-
-
 def _child(work: Callable[[], Any], threads: int) -> tuple[Any, float]:
     import torch
 
@@ -217,14 +210,14 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="A folder for the trained models, so that `decode` can run alone.")
+    parser.add_argument("--mkl", action="store_true", help="Also time asqp held to the baselines' matrix library.")
     options = parser.parse_args()
     threads, [(orders, _)] = options.threads, apart(top_orders, options.threads)
-    [(two_libraries, _)] = apart(_mkl_is_slow, 1)
     print(f"Orders: {', '.join(orders[0])}")
 
     def table(title: str, work: Callable[[str, int], Callable[[], Any]], *contenders: str) -> None:
         works: dict[str, Callable[[int], Callable[[], Any]]] = {who: partial(work, who) for who in contenders}
-        for who in (who for who in ("paper", "fast", "asqp") if two_libraries and who in contenders):
+        for who in (who for who in ("paper", "fast", "asqp") if options.mkl and who in contenders):
             works[f"{who}, MKL"] = partial(lambda who, n: partial(_with_mkl, work(who, n)), who)
         compare(title, works, threads, options.rounds)
 
