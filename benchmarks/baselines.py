@@ -27,8 +27,8 @@ from asqp.targets.templates import Template, scoring_target
 
 LENGTH = 200
 _PADDED: dict[str, Any] = {"padding": "max_length", "max_length": LENGTH, "truncation": True, "return_tensors": "pt"}
-#: Sentences times beams in a call of `generate`. A batch runs until its longest output ends, so more is not better.
-GENERATED_ROWS = {1: 32, 5: 40}
+#: Sentences times beams in a call of `generate`. Each is the fastest of four sizes from 16 to 160.
+GENERATED_ROWS = {1: 64, 5: 80}
 
 Pair = tuple[str, str]
 
