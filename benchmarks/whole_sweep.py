@@ -99,7 +99,8 @@ def watched(command: list[str]) -> dict[str, float]:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(5)
     assert process.returncode == 0
-    return {"seconds": time.monotonic() - started, "megabytes": peak / 1e6}
+    print(cost := {"seconds": time.monotonic() - started, "megabytes": peak / 1e6}, file=sys.stderr)
+    return cost
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """T5 without padding, against the same model in plain transformers."""
 
+import random
+
 import pytest
 import torch
 from transformers import AutoTokenizer, T5Config, T5ForConditionalGeneration
@@ -11,6 +13,7 @@ from asqp.model.load import backbone_of
 from asqp.model.packed.backbone import PackedT5Backbone
 from asqp.model.packed.layers import drop
 from asqp.model.packed.layout import prefixes
+from asqp.model.packed.past import Past
 from asqp.model.train import make_items, summed_loss
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
@@ -132,3 +135,19 @@ def test_it_decodes_as_the_plain_path_does(build, library, tiny_data, beams):
     guided = generate_guided(packed, codec, texts, views, beams)
     assert guided == generate_guided(plain, codec, texts, views, beams)
     assert any(view.quads for its in guided for view in its)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_row_keeps_its_own_past_as_rows_fork_and_end(seed):
+    draw, past = random.Random(seed), Past(2, 3, 2, 4, torch.empty(0))
+    expected = torch.empty(2, 3, 2, 0, 4)
+    for _ in range(40):
+        new = torch.randn(2, expected.shape[1], 2, 4)
+        expected = torch.cat([expected, new[:, :, :, None]], dim=3)
+        past.advance()
+        for block, sign in enumerate((1, -1)):
+            assert past.write(block, *(sign * new[:, past.rows]))[:, past.slots].equal(sign * expected)
+        for _ in range(draw.randint(0, 2)):
+            parents = torch.tensor(draw.choices(range(expected.shape[1]), k=draw.randint(1, 9)))
+            past.keep(parents)
+            expected = expected[:, parents]

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from asqp.model.packed.layers import Keys, cross_attention, feed_forward, keys_of, position_bias
 from asqp.model.packed.layout import Grid
+from asqp.model.packed.past import Past
 from asqp.model.packed.products import project
 
 #: The keys of finished sentences are dropped once less than this share of the sentences is left.
@@ -21,25 +22,21 @@ class PackedDecoding:
         ]
         self._owners = torch.arange(words.rows)
         self._grid = Grid.of_lengths([1] * words.rows)
-        empty = memory.new_empty(2, words.rows, decoder.config.num_heads, 0, decoder.config.d_kv)
-        #: For each block, the keys and values of what is written: [2, rows, heads, tokens, size].
-        self._past = [empty] * len(decoder.block)
-        #: The row of `_past` that each row goes on from.
-        self._parents = self._owners
+        self._past = Past(len(decoder.block), words.rows, decoder.config.num_heads, decoder.config.d_kv, memory)
 
     def step(self, tokens: Tensor | None) -> Tensor:
         states = self._decoder.embed_tokens(torch.full_like(self._owners, self._start) if tokens is None else tokens)
-        bias = position_bias(self._decoder, 1, self._past[0].shape[3] + 1)
+        self._past.advance()
+        bias = position_bias(self._decoder, 1, self._past.tokens)
         for n, block in enumerate(self._decoder.block):
             states = states + self._attend(n, block.layer[0].SelfAttention, block.layer[0].layer_norm(states), bias)
             states = cross_attention(block.layer[1], states, self._grid, self._sentences[n], 0)
             states = feed_forward(block.layer[2], states, 0)
-        self._parents = torch.arange(len(states))
         return self._decoder.final_layer_norm(states)
 
     def keep(self, rows: Tensor, same_sentences: bool) -> None:
         """The rows of a sentence stay adjacent, and the sentences in their order."""
-        self._parents = self._parents[rows]
+        self._past.keep(rows)
         if same_sentences:
             return
         self._owners, held = self._owners[rows], self._grid.rows
@@ -50,8 +47,8 @@ class PackedDecoding:
         self._grid = Grid.of_lengths(self._owners.bincount(minlength=held).tolist())
 
     def _attend(self, block: int, attention: Any, normed: Tensor, bias: Tensor) -> Tensor:
-        shape = len(normed), attention.n_heads, 1, -1
-        new = torch.stack([project(each, normed).view(shape) for each in (attention.k, attention.v)])
-        keys, values = self._past[block] = torch.cat([self._past[block].index_select(1, self._parents), new], dim=3)
-        scores = project(attention.q, normed).view(shape) @ keys.mT + bias
-        return project(attention.o, (scores.softmax(-1) @ values).flatten(1))
+        by_slot, layers = normed.index_select(0, self._past.rows), (attention.q, attention.k, attention.v)
+        queries, *new = (project(each, by_slot).view(len(normed), attention.n_heads, -1) for each in layers)
+        keys, values = self._past.write(block, *new)
+        mixed = (queries[:, :, None] @ keys.mT + bias).softmax(-1) @ values
+        return project(attention.o, mixed.flatten(1)).index_select(0, self._past.slots)
