@@ -1,6 +1,6 @@
 """Training, decoding and order scoring beside the two baselines, on Rest15 with T5-small and DLO's top 3 orders.
 
-    python benchmarks/speed.py [--threads 2] [--rounds 3] [--keep FOLDER] [--mkl] [train] [decode] [score] [profile] [cores]
+    python benchmarks/speed.py [OPTIONS] [train] [decode] [score] [profile] [cores]
 
 Each measurement has a process of its own. The contenders take turns, and the median round counts. A round of training
 is one epoch on a quarter of the sentences, and goes on from the last. `decode` uses the models that this gives.
