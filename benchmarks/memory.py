@@ -8,6 +8,7 @@ Each run is T5-small with `fast` and three orders: five updates, a checkpoint, a
 import json
 import resource
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def peaks(times: int, runs: int) -> list[int]:
             Workplace(workdir=folder, logs=folder, threads=2, gpu=False),
         )
         for run in plan.runs:
-            run_job(preparation.job(Segment([run], END)), place)
+            with ThreadPoolExecutor(1) as thread:  # Tune gives each trial a new one
+                thread.submit(run_job, preparation.job(Segment([run], END)), place).result()
             found.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
     return found
 

@@ -21,3 +21,9 @@ def keep_freed_memory() -> None:
         libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
         for cache in _SHAPE_CACHES:
             os.environ.setdefault(cache, _SHAPES)
+
+
+def return_freed_memory() -> None:
+    """For the end of a job. The next has other shapes, and another thread, for which glibc may start another heap."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

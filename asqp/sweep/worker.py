@@ -8,6 +8,7 @@ import torch
 
 from asqp.data.quads import Example
 from asqp.metrics.summary import summarise
+from asqp.model.allocator import return_freed_memory
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
 from asqp.model.entropy import score_orders
@@ -56,6 +57,7 @@ def run_job(
     finally:
         if place.gpu:
             release()
+        return_freed_memory()
 
 
 def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Callable[[str], None]) -> Spent:
