@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import asqp
-from asqp.cluster.local import QUIET, Session, environment, own_stop_signal
+from asqp.cluster.local import QUIET, Session, environment, own_stop_signal, shut_down
 from asqp.errors import InputError, quoted
 from asqp.sweep.attempt import sees
 from asqp.sweep.hardware import Hardware, has_gpu_driver
@@ -60,7 +60,7 @@ def _connected(address: str, runtime_env: dict[str, Any] | None = None) -> Itera
                 ) from None
             yield context
         finally:
-            ray.shutdown()
+            shut_down()
 
 
 def _check_address(address: str) -> None:

@@ -1,5 +1,6 @@
 """A Ray cluster on this machine that sends nothing off it."""
 
+import gc
 import os
 import secrets
 import shutil
@@ -89,6 +90,21 @@ def own_stop_signal() -> Iterator[None]:
             signal.signal(signal.SIGTERM, before if callable(before) else signal.default_int_handler)
 
 
+def shut_down() -> None:
+    """Ray ends the whole process if one of its references is freed while it shuts down. Tune leaves some in cycles,
+    which any thread may collect at any time."""
+    import ray
+
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        gc.collect()
+        ray.shutdown()
+    finally:
+        if collecting:
+            gc.enable()
+
+
 @contextmanager
 def local_ray(hardware: Hardware, logs: Path) -> Iterator[Path]:
     """Starts Ray and gives a scratch folder. Ray's own logs are left in `logs/ray`."""
@@ -117,7 +133,7 @@ def local_session(hardware: Hardware, logs: Path, dashboard: bool = True) -> Ite
             (token := scratch / "token").write_text(_TOKEN)  # the folder is the user's alone
             yield Session(scratch, context.dashboard_url and f"http://{context.dashboard_url}", str(token))
         finally:
-            ray.shutdown()
+            shut_down()
             if (ray_logs := scratch / "session_latest" / "logs").is_dir():
                 shutil.rmtree(logs / "ray", ignore_errors=True)
                 with suppress(OSError):  # a full disk
