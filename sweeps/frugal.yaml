@@ -7,10 +7,11 @@ base:
   recipe: fast
   order: dlo
   top_k: 6
-  epochs: 6
+  epochs: 16
   batch_size: 24
   lr: 1e-3
   votes: true
+  vote_share: 0.7
   attack: none
 seeds: [5, 10, 15]
 checkpoint_minutes: 2
