@@ -56,7 +56,7 @@ def main() -> None:
         for name, constrained in (("free", False), ("constrained", True))
     }
     views = generate_guided(backbone, codec, texts, [[order] for order in used[: settings.views]])
-    for share in (0.2, 0.3, 0.4, 0.5, 0.6, 0.7):
+    for share in (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9):
         outputs[f"votes>{share}"] = [list(vote([view.quads for view in its], share)) for its in views]
     scores = {
         name: total(count(example.quads, quads) for example, quads in zip(dev, found, strict=True)).f1
