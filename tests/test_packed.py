@@ -14,6 +14,7 @@ from asqp.model.packed.backbone import PackedT5Backbone
 from asqp.model.packed.layers import drop
 from asqp.model.packed.layout import prefixes
 from asqp.model.packed.past import Past
+from asqp.model.packed.products import LaidOut
 from asqp.model.train import make_items, summed_loss
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
@@ -120,6 +121,16 @@ def test_gradient_checkpointing_changes_nothing_and_keeps_less(build, library):
 def test_targets_share_their_beginnings_within_a_sentence_only():
     found = prefixes([[[5, 6, 7, 1], [5, 6, 8, 1], [9, 1]], [[5, 1]]], start=0)
     assert found == ([0, 5, 6, 7, 8, 9, 0, 5], [6, 2], [[0, 1, 2, 3], [0, 1, 2, 4], [0, 5], [6, 7]])
+
+
+def test_a_weight_laid_out_once_serves_any_number_of_rows(library):
+    torch.manual_seed(0)
+    by, layers = LaidOut(), [torch.nn.Linear(24, 40, bias=False) for _ in range(2)]
+    with torch.inference_mode():
+        for rows in (1, 7, 64, 300):
+            states = torch.randn(rows, 24)
+            for layer in layers:
+                torch.testing.assert_close(by(layer, states), layer(states))
 
 
 @pytest.mark.parametrize("beams", [1, 3])

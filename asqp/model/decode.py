@@ -22,7 +22,7 @@ from asqp.model.vocabulary import Vocabulary
 R = TypeVar("R")
 
 # Padded sentence tokens per batch, over all beams. Each batch ends in steps of few rows, which are dear.
-_TOKEN_BUDGETS = {"cpu": 8192, "cuda": 16384}
+_TOKEN_BUDGETS = {"cpu": 4096, "cuda": 16384}
 
 #: A score, the beam that it continues, and the token.
 _Candidate = tuple[float, int, int]

@@ -8,15 +8,18 @@ from torch import Tensor
 from asqp.model.packed.layers import Keys, cross_attention, feed_forward, keys_of, position_bias
 from asqp.model.packed.layout import Grid
 from asqp.model.packed.past import Past
-from asqp.model.packed.products import project
+from asqp.model.packed.products import LaidOut, Project, project
 
 #: The keys of finished sentences are dropped once less than this share of the sentences is left.
 _LIVE = 0.75
+#: With fewer sentences, laying the weights out takes longer than it saves.
+_MANY = 4
 
 
 class PackedDecoding:
     def __init__(self, decoder: Any, start: int, memory: Tensor, words: Grid) -> None:
         self._decoder, self._start = decoder, start
+        self._by: Project = LaidOut() if words.rows >= _MANY else project
         self._sentences = [
             keys_of(block.layer[1].EncDecAttention, memory, words, words.bias) for block in decoder.block
         ]
@@ -30,8 +33,8 @@ class PackedDecoding:
         bias = position_bias(self._decoder, 1, self._past.tokens)
         for n, block in enumerate(self._decoder.block):
             states = states + self._attend(n, block.layer[0].SelfAttention, block.layer[0].layer_norm(states), bias)
-            states = cross_attention(block.layer[1], states, self._grid, self._sentences[n], 0)
-            states = feed_forward(block.layer[2], states, 0)
+            states = cross_attention(block.layer[1], states, self._grid, self._sentences[n], 0, self._by)
+            states = feed_forward(block.layer[2], states, 0, self._by)
         return self._decoder.final_layer_norm(states)
 
     def keep(self, rows: Tensor, same_sentences: bool) -> None:
@@ -48,7 +51,7 @@ class PackedDecoding:
 
     def _attend(self, block: int, attention: Any, normed: Tensor, bias: Tensor) -> Tensor:
         by_slot, layers = normed.index_select(0, self._past.rows), (attention.q, attention.k, attention.v)
-        queries, *new = (project(each, by_slot).view(len(normed), attention.n_heads, -1) for each in layers)
+        queries, *new = (self._by(each, by_slot).view(len(normed), attention.n_heads, -1) for each in layers)
         keys, values = self._past.write(block, *new)
         mixed = (queries[:, :, None] @ keys.mT + bias).softmax(-1) @ values
-        return project(attention.o, mixed.flatten(1)).index_select(0, self._past.slots)
+        return self._by(attention.o, mixed.flatten(1)).index_select(0, self._past.slots)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from asqp.model.packed.layout import Grid
-from asqp.model.packed.products import project
+from asqp.model.packed.products import Project, project
 
 _DRAWS = 2**16
 
@@ -36,9 +36,9 @@ def keys_of(attention: Any, states: Tensor, grid: Grid, bias: Tensor) -> Keys:
     return Keys(keys.contiguous(), values.contiguous(), bias)
 
 
-def attend(attention: Any, states: Tensor, grid: Grid, keys: Keys, rate: float) -> Tensor:
-    scores = grid.spread(project(attention.q, states), attention.n_heads) @ keys.keys.mT + keys.bias
-    return drop(project(attention.o, grid.gather(drop(scores.softmax(-1), rate) @ keys.values)), rate)
+def attend(attention: Any, states: Tensor, grid: Grid, keys: Keys, rate: float, by: Project = project) -> Tensor:
+    scores = grid.spread(by(attention.q, states), attention.n_heads) @ keys.keys.mT + keys.bias
+    return drop(by(attention.o, grid.gather(drop(scores.softmax(-1), rate) @ keys.values)), rate)
 
 
 def self_attention(layer: Any, states: Tensor, grid: Grid, bias: Tensor, rate: float) -> Tensor:
@@ -46,18 +46,20 @@ def self_attention(layer: Any, states: Tensor, grid: Grid, bias: Tensor, rate: f
     return states + attend(attention, normed, grid, keys_of(attention, normed, grid, bias), rate)
 
 
-def cross_attention(layer: Any, states: Tensor, grid: Grid, sentences: Keys, rate: float) -> Tensor:
+def cross_attention(
+    layer: Any, states: Tensor, grid: Grid, sentences: Keys, rate: float, by: Project = project
+) -> Tensor:
     """A row of `grid` holds all that is written for one sentence, so its keys serve every order and beam."""
-    return states + attend(layer.EncDecAttention, layer.layer_norm(states), grid, sentences, rate)
+    return states + attend(layer.EncDecAttention, layer.layer_norm(states), grid, sentences, rate, by)
 
 
-def feed_forward(layer: Any, states: Tensor, rate: float) -> Tensor:
+def feed_forward(layer: Any, states: Tensor, rate: float, by: Project = project) -> Tensor:
     dense, normed = layer.DenseReluDense, layer.layer_norm(states)
     if hasattr(dense, "wi"):
-        inner = dense.act(project(dense.wi, normed))
+        inner = dense.act(by(dense.wi, normed))
     else:
-        inner = dense.act(project(dense.wi_0, normed)) * project(dense.wi_1, normed)
-    return states + drop(project(dense.wo, drop(inner, rate)), rate)
+        inner = dense.act(by(dense.wi_0, normed)) * by(dense.wi_1, normed)
+    return states + drop(by(dense.wo, drop(inner, rate)), rate)
 
 
 def position_bias(stack: Any, queries: int, keys: int) -> Tensor:

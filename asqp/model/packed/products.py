@@ -1,10 +1,16 @@
 """The matrix products of linear layers, in fp32, by the library that is faster on this processor."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
+
+Project = Callable[[Any, Tensor], Tensor]
+
+#: What oneDNN chooses a weight's layout for.
+_USUAL_ROWS = 64
 
 
 @cache
@@ -50,3 +56,21 @@ def linear(states: Tensor, weight: Tensor) -> Tensor:
 def project(layer: Any, states: Tensor) -> Tensor:
     """T5's linear layers have no bias. One with an adapter runs its own way."""
     return linear(states, layer.weight) if type(layer) is torch.nn.Linear else layer(states)
+
+
+class LaidOut:
+    """A `project` for many products with weights that stay as they are, such as the steps of one decoding.
+
+    oneDNN copies a weight into its own layout for each product, which takes as long as multiplying a few rows by it.
+    This keeps the copies.
+    """
+
+    def __init__(self) -> None:
+        self._weights: dict[torch.nn.Linear, Tensor] = {}
+
+    def __call__(self, layer: Any, states: Tensor) -> Tensor:
+        if type(layer) is not torch.nn.Linear or not _by_onednn(states) or torch.is_grad_enabled():
+            return project(layer, states)
+        if layer not in self._weights:
+            self._weights[layer] = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _USUAL_ROWS)
+        return product(states, self._weights[layer])
