@@ -14,4 +14,5 @@ base:
   vote_share: 0.7
   attack: none
 seeds: [5, 10, 15]
+resources: {cpu: 2}
 checkpoint_minutes: 2
