@@ -1,9 +1,9 @@
 """Training, decoding and order scoring beside the two baselines, on Rest15 with T5-small and DLO's top 3 orders.
 
-    python benchmarks/speed.py [OPTIONS] [train] [decode] [score] [profile] [cores]
+    python benchmarks/speed.py [OPTIONS] [train] [decode] [outputs] [score] [profile] [cores]
 
 Each measurement has a process of its own. The contenders take turns, and the median round counts. A round of training
-is one epoch on a quarter of the sentences, and goes on from the last. `decode` uses the models that this gives.
+is one epoch on a quarter of the sentences, and goes on from the last. `decode` and `outputs` use these models.
 """
 
 import argparse
@@ -140,10 +140,29 @@ def profile(recipe: str, orders: Orders) -> str:
         _with_mkl(partial(trainer.train, _PROFILED))  # the counter does not know oneDNN's products
     with torch.profiler.profile() as profiler:
         trainer.train(_PROFILED + 3)
+    reached = counter.get_total_flops() / seconds
+    return f"{recipe}: {reached / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s ({reached / peak:.0%}). {_shares(profiler)}"
+
+
+def outputs(recipe: str, folder: Path) -> str:
+    """How much a trained model writes for dev, greedily, and the operations that this takes."""
+    import torch
+
+    from asqp.model.decode import generate
+
+    (backbone, codec), texts = _ours(str(folder / recipe), recipe), [each.text for each in load_dataset("rest15").dev]
+    with torch.profiler.profile() as profiler:
+        lengths = [len(ids) for ids in generate(backbone, codec, texts, 1)]
+    return (
+        f"{recipe}: {sum(lengths) / len(lengths):.1f} tokens a sentence, {median(lengths)} in the median. "
+        f"{_shares(profiler)}"
+    )
+
+
+def _shares(profiler: Any) -> str:
     events = sorted(profiler.key_averages(), key=lambda event: -event.self_cpu_time_total)
-    reached, whole = counter.get_total_flops() / seconds, sum(event.self_cpu_time_total for event in events)
-    shares = ", ".join(f"{event.key} {event.self_cpu_time_total / whole:.1%}" for event in events[:10])
-    return f"{recipe}: {reached / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s ({reached / peak:.0%}). {shares}"
+    whole = sum(event.self_cpu_time_total for event in events)
+    return ", ".join(f"{event.key} {event.self_cpu_time_total / whole:.1%}" for event in events[:10])
 
 
 def _ours(name: str, recipe: str) -> tuple[Any, Any]:
@@ -233,6 +252,9 @@ def main() -> None:
             table("Test sentences a second, greedy", lambda who, _: partial(greedy, who), "B", *ours, "fast, votes")
             five = partial(greedy, split="dev", beams=5)
             table("Dev sentences a second, 5 beams", lambda who, _: partial(five, who), "B", *ours)
+        if "outputs" in options.parts:
+            for recipe in ("paper", "fast"):
+                print(apart(partial(outputs, recipe, folder), threads)[0][0], flush=True)
     if "score" in options.parts:
         table("Sentences whose 24 orders are scored a second", lambda who, _: partial(score, who), "A", "asqp")
     if "profile" in options.parts:
