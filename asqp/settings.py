@@ -84,6 +84,7 @@ class Settings(BaseModel):
     epochs: Annotated[_Count, _takes("a whole number from 1 up")] = 20
     steps: Annotated[_Count | None, _takes("a whole number from 1 up, or null to go by epochs")] = None
     batch_size: Annotated[_Count, _takes("a whole number from 1 up")] = 16
+    random_batches: Annotated[bool, _takes("true or false")] = False
     lr: Annotated[float, _takes("a number above 0, such as 1e-4", gt=0)] = 1e-4
     schedule: Annotated[Literal["linear", "cosine", "constant"], _takes("linear, cosine or constant")] = "linear"
     warmup: Annotated[_Share, _takes("a share of the updates, from 0 to below 1")] = 0.0

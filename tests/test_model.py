@@ -175,6 +175,19 @@ def test_an_epoch_has_every_item_once_and_little_padding():
     assert batches == epoch_batches(items, 8, 5, 0) != epoch_batches(items, 8, 5, 1)
 
 
+@pytest.mark.parametrize("recipe", ["paper", "fast"])
+def test_random_batches_mix_lengths_and_train_on_the_same_items(build, recipe, monkeypatch):
+    def trained_on(**values):
+        trainer, batches = build(recipe=recipe, epochs=3, **values)[0], []
+        monkeypatch.setattr(trainer, "_gradients", lambda batch: batches.append(batch) or 1.0)
+        trainer.train()
+        spread = sum(max(item.length for item in batch) - min(item.length for item in batch) for batch in batches)
+        return len(batches), sorted(item[:2] for batch in batches for item in batch), spread
+
+    grouped, mixed = trained_on(), trained_on(random_batches=True)
+    assert grouped[:2] == mixed[:2] and mixed[2] > 1.5 * grouped[2]
+
+
 def test_steps_follow_the_recipe():
     assert total_steps(Settings(order="ilo", epochs=2), 100) == 2 * 19
     assert total_steps(Settings(order="ilo", epochs=2, recipe="fast"), 100) == 2 * 20

@@ -36,12 +36,12 @@ def total_steps(settings: Settings, sentences: int) -> int:
     return settings.steps or settings.epochs * -(-items // items_per_batch(settings))
 
 
-def epoch_batches(items: Sequence[Item], size: int, seed: int, epoch: int) -> list[list[Item]]:
-    """Every item once, in batches of like length and in random order."""
-    mixed = shuffled(items, "items", seed, epoch)
+def epoch_batches(items: Sequence[Item], size: int, seed: int, epoch: int, by_length: bool = True) -> list[list[Item]]:
+    """Every item once. The batches come in random order, and hold items of like length if `by_length`."""
+    mixed, span = shuffled(items, "items", seed, epoch), size * _WINDOW if by_length else size
     batches = []
-    for start in range(0, len(mixed), size * _WINDOW):
-        window = sorted(mixed[start : start + size * _WINDOW], key=lambda item: (item.length, len(item.source)))
+    for start in range(0, len(mixed), span):
+        window = sorted(mixed[start : start + span], key=lambda item: (item.length, len(item.source)))
         batches += [window[first : first + size] for first in range(0, len(window), size)]
     return shuffled(batches, "batches", seed, epoch)
 

@@ -133,7 +133,7 @@ class Trainer:
         for step in range(self.progress.step, self.steps if until is None else until):
             epoch, index = divmod(step, per_epoch)
             if index == 0 or not batches:
-                batches = epoch_batches(self._items, size, self.seed, epoch)
+                batches = epoch_batches(self._items, size, self.seed, epoch, not self.settings.random_batches)
             self._update(batches[index])
             after_step(self.progress.step)
 

@@ -15,7 +15,7 @@ from asqp.sweep.store import END, Record
 
 _AUGMENTATION = ("augment", "teacher", "tau")
 #: Add each new setting, so that a stored sweep keeps its brackets.
-_DEALT_ONLY_IF_ON = ("constrained", "votes")
+_DEALT_ONLY_IF_ON = ("constrained", "votes", "random_batches")
 
 
 class Decision(NamedTuple):

@@ -14,8 +14,8 @@ from asqp.settings import DEFAULTS, Settings
 
 _FOLDER = Path(__file__).parent
 _VARIED = ("dataset", "fraction", "backbone", "order", "top_k", "template", "augment")
-#: These bear on the attack or on memory, and not on a standard score.
-_ALWAYS_OPEN = ("attack", "tries", "gate", "fluency", "gradient_checkpointing")
+#: These bear on the attack or on memory, and not on a standard score. The last is missing from the logs of 0.3.0.
+_ALWAYS_OPEN = ("attack", "tries", "gate", "fluency", "gradient_checkpointing", "random_batches")
 _OTHER_NAMES = {"t5-base": "google-t5/t5-base"}
 
 
