@@ -15,6 +15,8 @@ from conftest import asqp
 from asqp.monitor.status import read_status
 from asqp.monitor.studies import storage_of
 from asqp.monitor.text import status_text
+from asqp.report.published import published
+from asqp.settings import Settings
 from asqp.sweep.hardware import local_hardware
 from asqp.sweep.launch import run_sweep
 from asqp.sweep.plan import make_plan
@@ -64,6 +66,16 @@ def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(release,
     assert ("--set gate=full" in done.stderr) == (release == FIRST)
     assert {path.name for path in workdir.glob("store/data/*")} == before
     assert_tables_as_released(release, workdir / "sweeps/stored/report")
+
+
+@every_release
+def test_a_cell_with_only_the_settings_that_it_logged_matches_a_paper(release):
+    plans = [json.loads(path.read_text()) for path in release.glob("workdir/wandb/*/files/sweep.json")]
+    then = [cell["settings"] for plan in plans for cell in plan["cells"]]
+    added = {name for cell in then for name in Settings(**cell).effective() if name not in cell}
+    cell = {name: value for name, value in Settings(order="ilo", beams=5).effective().items() if name not in added}
+    assert "random_batches" in added and published(cell)["f1"] == 49.05
+    assert published(cell | {"constrained": True}) is None
 
 
 @every_release

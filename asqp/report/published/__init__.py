@@ -14,7 +14,7 @@ from asqp.settings import DEFAULTS, Settings
 
 _FOLDER = Path(__file__).parent
 _VARIED = ("dataset", "fraction", "backbone", "order", "top_k", "template", "augment")
-#: These bear on the attack or on memory, and not on a standard score. The last is missing from the logs of 0.3.0.
+#: These bear on the attack, on memory or on how batches are drawn. A cell matches a paper with any value of them.
 _ALWAYS_OPEN = ("attack", "tries", "gate", "fluency", "gradient_checkpointing", "random_batches")
 _OTHER_NAMES = {"t5-base": "google-t5/t5-base"}
 
@@ -32,6 +32,11 @@ def figures() -> list[Row]:
     )
 
 
+def _key(cell: Values, names: list[str]) -> tuple[Any, ...]:
+    """A log lacks the settings that are newer than it, and its runs had their defaults."""
+    return key({**DEFAULTS, **cell}, names)
+
+
 @cache
 def _by_settings() -> list[tuple[list[str], dict[tuple[Any, ...], Row]]]:
     """For each setup, the settings that must agree, and its figures by their values of those."""
@@ -42,7 +47,7 @@ def _by_settings() -> list[tuple[list[str], dict[tuple[Any, ...], Row]]]:
         for row in figures():
             if row["setup"] == name:
                 settings = Settings(**setup["settings"] | {n: row[n] for n in _VARIED if row[n] is not None})
-                rows[key(settings.effective(), names)] = row | {"attack": setup.get("attack")}
+                rows[_key(settings.effective(), names)] = row | {"attack": setup.get("attack")}
         indices.append((names, rows))
     return indices
 
@@ -51,7 +56,7 @@ def published(cell: Values) -> Row | None:
     """The published result for a cell's settings. Its `adv_f1` is there only if the same teacher attacked."""
     cell = {**cell, "backbone": _OTHER_NAMES.get(cell["backbone"], cell["backbone"])}
     for names, rows in _by_settings():
-        if row := rows.get(key(cell, names)):
+        if row := rows.get(_key(cell, names)):
             return row if row["attack"] == cell.get("attack") else row | {"adv_f1": None}
     return None
 
