@@ -1,4 +1,4 @@
-"""The error for bad input, and the wording that its messages share."""
+"""The package's errors, and the wording that their messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(Exception):
     """Something the user gave cannot be used. The message names the place, the cause and the remedy."""
+
+
+class CaptureFailed(Exception):
+    """A CUDA graph could not be captured. That can leave the process unable to use its GPU."""
 
 
 def suggestion(word: object, options: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tiny
@@ -70,6 +71,65 @@ def tiny_decoder(tmp_path_factory, tiny_data):
 
     examples = load_dataset(str(tiny_data)).train
     return cache(lambda family: save_tiny_decoder(family, tmp_path_factory.mktemp(family), examples))
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    """A GPU works in exact fp32 here, so that it is held to the CPU's tolerances."""
+    import torch
+
+    if request.param == "cuda":
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
+        monkeypatch.setattr("asqp.model.backbone.has_bf16", lambda _: False)
+        monkeypatch.setattr(torch, "set_float32_matmul_precision", lambda _: None)
+        monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", False)
+    return request.param
+
+
+@pytest.fixture
+def recorder(monkeypatch):
+    """Lets the engine `graphs` capture on a CPU too."""
+    from cpu_graphs import CpuRecorder
+
+    from asqp.model.static import graphs
+
+    stand_in, real = CpuRecorder(), graphs.recorder_for
+    monkeypatch.setattr(graphs, "recorder_for", lambda device: real(device) or stand_in)
+    return stand_in
+
+
+@pytest.fixture(scope="session")
+def t5_run(tiny_t5, tiny_data):
+    """Gives a new tiny T5 on an engine, with its codec and a trainer of eight updates."""
+    import torch
+    from transformers import AutoTokenizer, T5Config, T5ForConditionalGeneration
+
+    from asqp.model.load import backbone_of
+    from asqp.model.train import Trainer
+    from asqp.settings import Settings
+    from asqp.targets.orders import choose_orders
+    from asqp.targets.templates import template_for
+
+    data, tokenizer = load_dataset(str(tiny_data)), AutoTokenizer.from_pretrained(tiny_t5)
+
+    def build(engine, device="cpu", workspaces=None, *, flan=False, layers=2, **values):
+        settings = Settings(**{"order": "dlo-random", "top_k": 2, "lr": 1e-2, "batch_size": 6, "epochs": 2} | values)
+        config = {"vocab_size": len(tokenizer), "decoder_start_token_id": 0, "d_model": 48, "d_kv": 8, "d_ff": 96}
+        config |= {"num_layers": layers, "num_heads": 4, "dropout_rate": values.get("dropout", 0.1)}
+        if flan:
+            config |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "num_decoder_layers": 3}
+        torch.manual_seed(0)
+        model = T5ForConditionalGeneration(T5Config.from_dict(config))
+        if flan:
+            model.lm_head.weight = torch.nn.Parameter(0.2 * torch.randn_like(model.lm_head.weight))
+        backbone = backbone_of(model, tokenizer, torch.device(device), engine, workspaces)
+        orders = choose_orders(settings.order, settings.top_k, 5, len(data.train))
+        codec = backbone.codec(template_for("markers", "dlo"), data.categories, settings.recipe == "fast")
+        trainer = Trainer(backbone, codec, settings, 5, data.train, orders)
+        return SimpleNamespace(backbone=backbone, codec=codec, trainer=trainer, examples=data.train)
+
+    return build
 
 
 API_KEY = "sk-test-0123456789abcdef"

@@ -34,7 +34,7 @@ def export(choice: Choice, folder: Path) -> None:
     if (state := read_checkpoint(choice.weights)) is None:
         raise InputError(f"{choice.weights}: the weights are damaged. Run the cell in another --workdir.")
     manifest = _manifest(choice)
-    backbone = load(choice.source, device="cpu")
+    backbone = load(choice.source, device="cpu", engine="plain")
     codec = manifest.codec(backbone)
     with torch.no_grad():
         for name, weight in adapt(backbone, codec, choice.settings).items():

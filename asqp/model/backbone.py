@@ -13,6 +13,9 @@ from asqp.data.quads import tidy
 from asqp.model.codec import Codec
 from asqp.targets.templates import Template
 
+# Padded sentence tokens in a decoding batch, over all beams. Each batch ends in steps of few rows, which are dear.
+_DECODING_BUDGETS = {"cpu": 4096, "cuda": 16384}
+
 
 class Memory(NamedTuple):
     """Encoded sentences: states [rows, tokens, width] and mask [rows, tokens]."""
@@ -58,7 +61,18 @@ class Backbone:
         self.end: int = tokenizer.eos_token_id
         #: The most tokens that a sentence or target may have, if positions are absolute.
         self.positions: int | None = getattr(model.config, "max_position_embeddings", None)
+        #: Why the model runs on this path and not on the engine that was asked for.
+        self.fallback: str | None = None
         self._bf16 = has_bf16(device)
+
+    @property
+    def engine(self) -> str:
+        """The one of `asqp.engines.ENGINES` that does the work."""
+        return "plain"
+
+    def engine_note(self) -> str | None:
+        """What the user should know if that is not the engine they asked for."""
+        return self.fallback
 
     def codec(self, template: Template, categories: Sequence[str], fast: bool) -> Codec:
         return Codec(self.tokenizer, template, categories, fast)
@@ -71,18 +85,31 @@ class Backbone:
         """The most tokens that a target for this source may have, if there is a limit."""
         return self.positions
 
+    def shared_tokens(self, sources: Sequence[list[int]]) -> int:
+        """How many first tokens of these sources are computed once for all, and so add nothing to a batch's size."""
+        return 0
+
+    def decoding_load(self, rows: int, tokens: int) -> tuple[int, int]:
+        """The rows and the tokens that a sentence with so many counts for in `decoding_budget`."""
+        return rows, tokens
+
+    def decoding_budget(self) -> int:
+        return _DECODING_BUDGETS.get(self.device.type, _DECODING_BUDGETS["cpu"])
+
     def precision(self) -> AbstractContextManager[Any]:
         """bf16 on GPUs that have it. Never fp16, in which T5 overflows."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self._bf16)
 
-    def pad(self, rows: list[list[int]]) -> tuple[Tensor, Tensor]:
-        """Token ids padded to the longest row, and the mask of real tokens."""
-        width = max(map(len, rows))
-        if self.positions and width > self.positions:
+    def check_length(self, tokens: int) -> None:
+        if self.positions and tokens > self.positions:
             raise ValueError(
-                f"a text has {width} tokens and the backbone takes {self.positions}. "
+                f"a text has {tokens} tokens and the backbone takes {self.positions}. "
                 "Split the longest sentences, or use a T5 backbone."
             )
+
+    def pad(self, rows: list[list[int]]) -> tuple[Tensor, Tensor]:
+        """Token ids padded to the longest row, and the mask of real tokens."""
+        self.check_length(width := max(map(len, rows)))
         ids = torch.tensor([row + [self.end] * (width - len(row)) for row in rows])
         mask = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
         return ids.to(self.device), mask.to(self.device)

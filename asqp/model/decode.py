@@ -1,7 +1,8 @@
 """Batched beam search, of which greedy decoding is the case of one beam.
 
 Without a grammar it gives what transformers' `generate` gives with `early_stopping=True`. It differs in dropping
-finished sentences from the batch, and in computing logits for the allowed tokens only.
+finished sentences from the batch, and in computing logits for the allowed tokens only. The static engine does the
+same search on the device, in `asqp.model.static.step`.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,12 +18,12 @@ from asqp.model.batching import within_budget
 from asqp.model.codec import Codec
 from asqp.model.grammar import Grammar, Guide, State
 from asqp.model.memory import in_halves
+from asqp.model.static import search as static
+from asqp.model.static.automaton import Compiler
+from asqp.model.static.backbone import StaticT5Backbone
 from asqp.model.vocabulary import Vocabulary
 
 R = TypeVar("R")
-
-# Padded sentence tokens per batch, over all beams. Each batch ends in steps of few rows, which are dear.
-_TOKEN_BUDGETS = {"cpu": 4096, "cuda": 16384}
 
 #: A score, the beam that it continues, and the token.
 _Candidate = tuple[float, int, int]
@@ -74,8 +75,12 @@ def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: 
     """Each sentence's tokens. They end in end-of-sequence unless the length limit cut them off."""
 
     def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[int]]:
+        allowed = list(map(codec.vocabulary, texts))
+        if isinstance(backbone, StaticT5Backbone):
+            requests = list(map(static.Request, sources, limits, allowed))
+            return [output for (output,) in static.search(backbone, requests, beams)]
         searches = [_Search(n, limit) for n, limit in enumerate(limits)]
-        _run(backbone, sources, searches, Vocabulary(backbone, list(map(codec.vocabulary, texts))), beams)
+        _run(backbone, sources, searches, Vocabulary(backbone, allowed), beams)
         return [found.best for found in searches]
 
     return _in_batches(backbone, codec, sentences, beams, search)
@@ -87,14 +92,24 @@ def generate_guided(
     """For each sentence, one output within the grammar for each of `views`, which lists the orders that it may take."""
     grammar, orders = Grammar(codec), {order for view in views for order in view}
 
-    def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[View]]:
-        guides = [Guide(grammar, text, orders) for text in texts]
+    def tokens_of(guides: list[Guide], sources: list[list[int]], limits: list[int]) -> list[list[list[int]]]:
+        if isinstance(backbone, StaticT5Backbone):
+            compiler = Compiler(grammar)
+            requests = [
+                static.Request(source, limit, guide.tokens, [compiler.automaton(guide, view) for view in views])
+                for guide, source, limit in zip(guides, sources, limits, strict=True)
+            ]
+            return static.search(backbone, requests, beams)
         searches = [[_Search(n, limits[n], g, [g.start(view)]) for view in views] for n, g in enumerate(guides)]
         vocabulary = Vocabulary(backbone, [guide.tokens for guide in guides])
         _run(backbone, sources, [each for its in searches for each in its], vocabulary, beams)
+        return [[each.best for each in its] for its in searches]
+
+    def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[View]]:
+        guides = [Guide(grammar, text, orders) for text in texts]
         return [
-            [View(guide.quads(view, s.best), s.best[-1] != backbone.end) for view, s in zip(views, its, strict=True)]
-            for guide, its in zip(guides, searches, strict=True)
+            [View(guide.quads(view, ids), ids[-1] != backbone.end) for view, ids in zip(views, its, strict=True)]
+            for guide, its in zip(guides, tokens_of(guides, sources, limits), strict=True)
         ]
 
     return _in_batches(backbone, codec, sentences, beams * len(views), search)
@@ -114,14 +129,17 @@ def _in_batches(
     rooms = [(codec.length_limit(source), backbone.room(source)) for source in sources]
     limits = [limit if room is None else min(limit, room) for limit, room in rooms]
     by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
-    budget = _TOKEN_BUDGETS.get(backbone.device.type, _TOKEN_BUDGETS["cpu"])
+    shared = backbone.shared_tokens(sources)
+
+    def load(index: int) -> tuple[int, int]:
+        return backbone.decoding_load(rows, len(sources[index]) - shared)
 
     def work(batch: list[int]) -> list[R]:
         with backbone.precision():
             return search([sentences[n] for n in batch], [sources[n] for n in batch], [limits[n] for n in batch])
 
     outputs: dict[int, R] = {}
-    for batch in within_budget(by_length, lambda index: (rows, len(sources[index])), budget):
+    for batch in within_budget(by_length, load, backbone.decoding_budget()):
         outputs.update(zip(batch, in_halves(work, batch), strict=True))
     return [outputs[index] for index in range(len(sources))]
 

@@ -26,9 +26,10 @@ def score_orders(backbone: Backbone, example: Example) -> OrderScores:
     def summed(group: list[list[int]]) -> list[float]:
         states, _, places = backbone.read([source], [group])
         entropies = torch.cat([_entropy(backbone.logits(rows)) for rows in states.split(_ROWS)])[places]
-        return [part.sum().item() for part in entropies.split([len(target) for target in group])]
+        return torch.stack([part.sum() for part in entropies.split([len(target) for target in group])]).tolist()
 
-    groups = within_budget(targets, lambda target: (1, len(source) + len(target)), _TOKEN_BUDGET)
+    unshared = len(source) - backbone.shared_tokens([source])
+    groups = within_budget(targets, lambda target: (1, unshared + len(target)), _TOKEN_BUDGET)
     sums = [value for group in groups for value in in_halves(summed, group)]
     return OrderScores(sums, [len(target) for target in targets])
 

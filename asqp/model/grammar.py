@@ -22,7 +22,7 @@ _MOST_UNITS = 24
 _TERMS = ("at", "ot")
 
 
-class _Word(NamedTuple):
+class Word(NamedTuple):
     before: str
     #: Empty for fixed text.
     element: str = ""
@@ -30,20 +30,20 @@ class _Word(NamedTuple):
 
 
 #: The words of one quad. An empty word is the end of the output.
-_Form = tuple[_Word, ...]
-_END = _Word("")
+Form = tuple[Word, ...]
+END = Word("")
 
 
 @dataclass(eq=False)
-class _Node:
-    children: dict[int, "_Node"] = field(default_factory=dict)
+class Node:
+    children: dict[int, "Node"] = field(default_factory=dict)
     #: For each text that ends here: what it adds to the value, and the trie of the term's next word if it goes on.
-    exits: list[tuple[str, "_Node | None"]] = field(default_factory=list)
+    exits: list[tuple[str, "Node | None"]] = field(default_factory=list)
 
-    def add(self, tokens: Sequence[int], text: str, then: "_Node | None" = None) -> None:
+    def add(self, tokens: Sequence[int], text: str, then: "Node | None" = None) -> None:
         node = self
         for token in tokens:
-            node = node.children.setdefault(token, _Node())
+            node = node.children.setdefault(token, Node())
         if tokens:
             node.exits.append((text, then))
 
@@ -51,8 +51,8 @@ class _Node:
 class _Place(NamedTuple):
     order: str
     #: What is left of the quad's form, from the word that `node` is in.
-    words: _Form
-    node: _Node
+    words: Form
+    node: Node
 
 
 class _Written(NamedTuple):
@@ -72,25 +72,25 @@ class Grammar:
         self.codec = codec
         self.forms, self.labels = cache(self._forms), cache(self._labels)
 
-    def _forms(self, order: str, first: bool) -> tuple[_Form, _Form]:
+    def _forms(self, order: str, first: bool) -> tuple[Form, Form]:
         """A quad that another follows, and the last quad."""
         template, codec = self.codec.template, self.codec
 
-        def form(text: str) -> _Form:
+        def form(text: str) -> Form:
             words, spaced = [], not first and codec.spaces_after(template.joint.strip())
             for word in text.split():
-                words.append(_Word(*re.split(r"\{(\w+)\}", " " * spaced + word)))
+                words.append(Word(*re.split(r"\{(\w+)\}", " " * spaced + word)))
                 spaced = codec.spaces_after(word)
             return tuple(words)
 
-        return form(template.form(order) + template.joint), (*form(template.form(order)), _END)
+        return form(template.form(order) + template.joint), (*form(template.form(order)), END)
 
-    def _labels(self, word: _Word) -> tuple[_Node, set[int]]:
+    def _labels(self, word: Word) -> tuple[Node, set[int]]:
         """The trie of a word that does not depend on the sentence, and its tokens."""
-        root, used = _Node(), set()
+        root, used = Node(), set()
         choices = {"": {"": ""}, "ac": {name: name for name in self.codec.categories}}
         for value, text in choices.get(word.element, self.codec.template.polarity_words).items():
-            tokens = self.codec.encode("") if word == _END else self.codec.piece(word.before + text + word.after)
+            tokens = self.codec.encode("") if word == END else self.codec.piece(word.before + text + word.after)
             root.add(tokens, value)
             used.update(tokens)
         return root, used
@@ -104,11 +104,12 @@ class Guide:
         #: All that an output in these orders can hold.
         self.tokens: set[int] = set()
         forms = [form for order in orders for first in (True, False) for form in grammar.forms(order, first)]
-        self._roots = {word: self._trie(word) for word in {word for form in forms for word in form}}
+        #: The trie of each word that an output in these orders can have.
+        self.roots = {word: self._trie(word) for word in {word for form in forms for word in form}}
 
     def start(self, orders: Sequence[str]) -> State:
         """For an output in any one of `orders`, or an empty one."""
-        state = {_Place(orders[0], (_END,), self._roots[_END]): _Written()}
+        state = {_Place(orders[0], (END,), self.roots[END]): _Written()}
         for order in orders:
             self._open(state, order, self._grammar.forms(order, True), _Written())
         return state
@@ -128,11 +129,11 @@ class Guide:
                 more = _Written(written.quads, (*written.parts, (words[0].element, text)))
                 if then:
                     after.setdefault(_Place(order, words, then), more)
-                elif words[1:] == (_END,):
+                elif words[1:] == (END,):
                     self._open(after, order, [words[1:]], _closed(more))
                 elif words[1:]:
                     self._open(after, order, [words[1:]], more)
-                elif words[0] != _END:
+                elif words[0] != END:
                     self._open(after, order, self._grammar.forms(order, False), _closed(more))
         return after
 
@@ -141,32 +142,32 @@ class Guide:
         state = self.start(orders)
         for token in tokens:
             if not (after := self.advance(state, token)):
-                return list(next(written for place, written in state.items() if place.words == (_END,)).quads)
+                return list(next(written for place, written in state.items() if place.words == (END,)).quads)
             state = after
         return list(min(state.values(), key=lambda written: len(written.quads)).quads)
 
-    def _open(self, state: State, order: str, forms: Iterable[_Form], written: _Written) -> None:
+    def _open(self, state: State, order: str, forms: Iterable[Form], written: _Written) -> None:
         for form in forms:
-            state.setdefault(_Place(order, form, self._roots[form[0]]), written)
+            state.setdefault(_Place(order, form, self.roots[form[0]]), written)
 
-    def _trie(self, word: _Word) -> _Node:
+    def _trie(self, word: Word) -> Node:
         if word.element not in _TERMS:
             root, tokens = self._grammar.labels(word)
             self.tokens |= tokens
             return root
-        codec, root = self._grammar.codec, _Node()
+        codec, root = self._grammar.codec, Node()
         (end,) = codec.encode("")
 
-        def add(node: _Node, written: str, text: str, then: _Node | None = None) -> None:
+        def add(node: Node, written: str, text: str, then: Node | None = None) -> None:
             if end not in (tokens := codec.word_tokens(written)):  # a sentence may spell out the end token
                 node.add(tokens, text, then)
                 self.tokens.update(tokens)
 
         implicit = codec.template.values(Quad(None, "", None, "neutral"))[word.element]
         add(root, word.before + implicit + word.after, "")  # first, so that it wins over the sentence's own "it"
-        later: _Node | None = None
+        later: Node | None = None
         for text in reversed(self._words):
-            cuts, here = [0, *(unit.end() for unit in _UNIT.finditer(text))], _Node()
+            cuts, here = [0, *(unit.end() for unit in _UNIT.finditer(text))], Node()
             for n, start in enumerate(cuts[:-1]):
                 for stop in dict.fromkeys([*cuts[n + 1 : n + 1 + _MOST_UNITS], *cuts[-1:] * (n == 0)]):
                     part = text[start:stop]

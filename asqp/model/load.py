@@ -7,21 +7,28 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 from transformers.utils import logging
 
+from asqp.engines import ENGINES, can_share_prefix
 from asqp.model.backbone import Backbone, T5Backbone, has_bf16
 from asqp.model.causal import CausalBackbone
 from asqp.model.locate import cached_config
 from asqp.model.packed.backbone import PackedT5Backbone
+from asqp.model.shared_prefix import SharedPrefixBackbone
+from asqp.model.static.backbone import StaticT5Backbone
+from asqp.model.static.check import static_fault
+from asqp.model.static.workspace import WorkspaceCache
 
 _DECODER_DROPOUTS = ("resid_pdrop", "embd_pdrop", "attn_pdrop", "attention_dropout", "hidden_dropout", "dropout")
 
 
-def load(name: str, dropout: float | None = None, device: str | None = None, frozen: bool = False) -> Backbone:
+def load(
+    name: str, dropout: float | None = None, device: str | None = None, frozen: bool = False, engine: str = "auto"
+) -> Backbone:
     """In fp32, and on the GPU if this process has one.
 
     A decoder-only model whose own weights stay `frozen` is held in bf16 on a GPU that has it, at half the memory.
     """
     place = prepared_device(device)
-    return backbone_of(*read_model(name, dropout, frozen and has_bf16(place)), place)
+    return backbone_of(*read_model(name, dropout, frozen and has_bf16(place)), place, engine)
 
 
 def prepared_device(name: str | None) -> torch.device:
@@ -38,12 +45,37 @@ def read_model(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
     return _read_cached(name, dropout, half) or _read(name, dropout, half)
 
 
-def backbone_of(model: Any, tokenizer: Any, place: torch.device) -> Backbone:
-    if not model.config.is_encoder_decoder:
-        return CausalBackbone(model, tokenizer, place)
-    if model.config.model_type != "t5":
-        return Backbone(model, tokenizer, place)
-    return (PackedT5Backbone if place.type == "cpu" else T5Backbone)(model, tokenizer, place)
+def backbone_of(
+    model: Any, tokenizer: Any, place: torch.device, engine: str = "auto", workspaces: WorkspaceCache | None = None
+) -> Backbone:
+    """On `engine`, or on the plain one if the model has no other. Graphs last as long as `workspaces`."""
+    if engine not in ENGINES:
+        raise ValueError(f"there is no engine {engine!r}. Give one of {', '.join(ENGINES)}.")
+    config = model.config
+    if config.model_type == "t5":
+        return _t5_backbone(model, tokenizer, place, engine, workspaces)
+    backbone: Backbone
+    if engine != "plain" and can_share_prefix(config.to_dict()):
+        backbone = SharedPrefixBackbone(model, tokenizer, place)
+    else:
+        backbone = (Backbone if config.is_encoder_decoder else CausalBackbone)(model, tokenizer, place)
+    if engine not in ("auto", backbone.engine):
+        backbone.fallback = f"This {config.model_type} model has no engine {engine}, so it runs on {backbone.engine}."
+    return backbone
+
+
+def _t5_backbone(
+    model: Any, tokenizer: Any, place: torch.device, engine: str, workspaces: WorkspaceCache | None
+) -> Backbone:
+    fault = None
+    if engine == "auto":  # it leaves graphs alone until `benchmarks/gpu.py` has shown them to work on a GPU
+        engine = "static" if place.type == "cuda" and not (fault := static_fault(place)) else "plain"
+    if engine != "plain":
+        return StaticT5Backbone(model, tokenizer, place, engine == "graphs", workspaces)
+    backbone = (PackedT5Backbone if place.type == "cpu" else T5Backbone)(model, tokenizer, place)
+    if fault:
+        backbone.fallback = f"The static engine failed its check on this GPU ({fault}), so runs use the plain one."
+    return backbone
 
 
 def silence() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from asqp.digests import digest
+from asqp.engines import can_share_prefix
 from asqp.errors import InputError, quoted
 from asqp.files import read_text
 
@@ -45,6 +46,9 @@ class Located:
         if isinstance(self._found, HubUnreachable):  # its weights may have left the cache since a sweep ended
             return (cached := cached_config(self.source)) is not None and _is_decoder_only(_read_config(cached))
         return isinstance(self._found, dict) and _is_decoder_only(self._found)
+
+    def can_share_prefix(self) -> bool:
+        return isinstance(self._found, dict) and can_share_prefix(self._found)
 
     def adapter_parameters(self, rank: int) -> int:
         """About how many weights LoRA adds."""

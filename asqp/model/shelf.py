@@ -9,17 +9,22 @@ import torch
 from asqp.model.backbone import Backbone, has_bf16
 from asqp.model.load import backbone_of, prepared_device, read_model
 from asqp.model.memory import release
+from asqp.model.static.workspace import WorkspaceCache
 
 
 class Shelf:
-    """A model that is trained waits on the CPU. One that stays `frozen` waits on its device, and lends its weights."""
+    """A model that is trained waits on the CPU. One that stays `frozen` waits on its device, and lends its weights.
+
+    The static engine's workspace and graphs wait here too, so a backbone is done with once the next is taken.
+    """
 
     def __init__(self) -> None:
         self._key: object = None
         self._model: Any = None
         self._tokenizer: Any = None
+        self._workspaces = WorkspaceCache()
 
-    def backbone(self, name: str, dropout: float | None, device: str, frozen: bool) -> Backbone:
+    def backbone(self, name: str, dropout: float | None, device: str, frozen: bool, engine: str = "auto") -> Backbone:
         """Equal to what `load` gives."""
         place = prepared_device(device)
         if (key := (name, dropout, device, frozen, _stamps(Path(name)))) != self._key:
@@ -34,11 +39,16 @@ class Shelf:
             )
             for weight in self._model.parameters()
         }
-        return backbone_of(copy.deepcopy(self._model, weights), self._tokenizer, place)
+        return backbone_of(copy.deepcopy(self._model, weights), self._tokenizer, place, engine, self._workspaces)
+
+    def trim(self) -> None:
+        """For the end of a job: frees what decoding long outputs has left in the workspace."""
+        if self._workspaces.current:
+            self._workspaces.current.trim()
 
     def clear(self) -> None:
         if self._model is not None:
-            self._key = self._model = self._tokenizer = None
+            self._key = self._model = self._tokenizer = self._workspaces.current = None
             release()
 
 

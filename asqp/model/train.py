@@ -2,11 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,12 +18,20 @@ from asqp.model.backbone import Backbone
 from asqp.model.batching import Item, epoch_batches, items_per_batch, total_steps, within_budget
 from asqp.model.codec import Codec
 from asqp.model.memory import fits
+from asqp.model.static.backbone import StaticT5Backbone
+from asqp.model.static.batch import upload
+from asqp.model.static.shapes import Shape, choose_shapes
+from asqp.model.static.update import StaticUpdate
 from asqp.model.vocabulary import Vocabulary
 from asqp.settings import Settings
 
 # Padded tokens per forward pass. A larger batch is split, and its gradients are added up.
 _TOKEN_BUDGET = 4096
 _CURVE_POINTS = 100
+#: Static updates between two fetches of their losses.
+_UNREAD_LOSSES = 50
+#: The static shapes are chosen for so many updates at most. A later batch that fits none of them gets its own.
+_PLANNED_STEPS = 20_000
 
 
 @dataclass
@@ -31,7 +41,7 @@ class Progress:
     examples: int = 0
     #: Spent in the training steps alone.
     seconds: float = 0.0
-    #: The loss of every step.
+    #: The loss of every step. While the static engine trains, the last few may still be on the device.
     losses: list[float] = field(default_factory=list)
     #: The most items in one forward pass, once memory has run out.
     micro_batch: int | None = None
@@ -113,59 +123,121 @@ class Trainer:
         self._items = [_within(item, settings.max_tokens) for item in whole] if settings.max_tokens else whole
         #: How many items lose the end of a target to `max_tokens`.
         self.cut_off = sum(cut.length < item.length for cut, item in zip(self._items, whole, strict=True))
-        self._seed_torch("adapters")
+        torch.manual_seed(self._seed_for("adapters"))
         self._weights = adapt(backbone, codec, settings)
         if settings.gradient_checkpointing:
             backbone.checkpoint_gradients()
         self._optimiser = torch.optim.AdamW(
             self._weights.values(), lr=settings.lr, weight_decay=settings.weight_decay, fused=True
         )
+        self._shared_tokens = backbone.shared_tokens([item.source for item in self._items])
+        self._static: StaticUpdate | None = None
+        self._shapes: dict[int | None, list[Shape]] = {}
+        self._unread: list[Tensor] = []
 
     @property
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self._items) / items_per_batch(self.settings))
 
-    def train(self, until: int | None = None, after_step: Callable[[int], None] = lambda _: None) -> None:
-        """Go on to step `until`, or to the end."""
+    def train(
+        self,
+        until: int | None = None,
+        after_step: Callable[[int], None] = lambda _: None,
+        before_change: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Go on to step `until`, or to the end. The tensors of a `state` hold until `before_change` next returns."""
+        self.backbone.model.train()
+        if isinstance(self.backbone, StaticT5Backbone):
+            self._static = StaticUpdate(self.backbone, self.settings.gradient_checkpointing)
+        for batch in self._batches(self.progress.step, self.steps if until is None else until):
+            self._update(batch, before_change)
+            after_step(self.progress.step)
+        self._read_losses()
+
+    def shapes(self) -> list[Shape]:
+        """What the static engine pads to. They suit the whole run, so a resumed one draws the same dropout."""
+        if (size := self.progress.micro_batch) not in self._shapes:
+            batches = self._batches(0, min(self.steps, _PLANNED_STEPS))
+            self._shapes[size] = choose_shapes(part for batch in batches for part in self._parts(batch))
+        return self._shapes[size]
+
+    def _batches(self, first: int, until: int) -> Iterator[list[Item]]:
         size, per_epoch = items_per_batch(self.settings), self.steps_per_epoch
         batches: list[list[Item]] = []
-        self.backbone.model.train()
-        for step in range(self.progress.step, self.steps if until is None else until):
+        for step in range(first, until):
             epoch, index = divmod(step, per_epoch)
             if index == 0 or not batches:
                 batches = epoch_batches(self._items, size, self.seed, epoch, not self.settings.random_batches)
-            self._update(batches[index])
-            after_step(self.progress.step)
+            yield batches[index]
 
-    def _update(self, batch: list[Item]) -> None:
-        started, progress = time.perf_counter(), self.progress
-        loss = self._gradients(batch)
-        if not math.isfinite(loss):
-            raise FloatingPointError(f"the loss is {loss} at step {progress.step + 1}. Try a lower lr.")
-        if self.settings.clip:
-            torch.nn.utils.clip_grad_norm_(self._weights.values(), self.settings.clip, foreach=True)
-        self._optimiser.param_groups[0]["lr"] = learning_rate(self.settings, progress.step, self.steps)
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+    def _parts(self, batch: list[Item]) -> list[list[Item]]:
+        """The forward passes of a batch."""
+
+        def size_of(item: Item) -> tuple[int, int]:
+            return len(item.targets), item.length + len(item.source) - self._shared_tokens
+
+        size, groups = self.progress.micro_batch or len(batch), within_budget(batch, size_of, _TOKEN_BUDGET)
+        return [group[first : first + size] for group in groups for first in range(0, len(group), size)]
+
+    def _update(self, batch: list[Item], before_change: Callable[[], None]) -> None:
+        progress = self.progress
+        with self._timed():
+            if isinstance(loss := self._gradients(batch), Tensor):
+                self._unread.append(loss)
+            else:
+                self._add_loss(loss)
+            if self.settings.clip:
+                torch.nn.utils.clip_grad_norm_(self._weights.values(), self.settings.clip, foreach=True)
+        before_change()
+        with self._timed():
+            self._step_optimiser(learning_rate(self.settings, progress.step, self.steps))
         progress.step += 1
         progress.examples += sum(len(item.targets) for item in batch)
-        progress.losses.append(loss)
-        progress.seconds += time.perf_counter() - started
+        if len(self._unread) >= _UNREAD_LOSSES:
+            self._read_losses()
 
-    def _gradients(self, batch: list[Item]) -> float:
+    def _step_optimiser(self, rate: float) -> None:
+        group = self._optimiser.param_groups[0]
+        # As a tensor, the rate leaves all static updates of one shape with the same operators and arguments.
+        group["lr"] = upload(np.array(rate, np.float32), self.backbone.device) if self._static else rate
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        group["lr"] = rate  # a checkpoint is the same for every engine
+
+    def _read_losses(self) -> None:
+        """The one place where static training waits for the device."""
+        if self._unread:
+            with self._timed():
+                losses = torch.cat(self._unread).tolist()
+            for loss in losses:
+                self._add_loss(loss)
+                del self._unread[0]
+
+    def _add_loss(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise FloatingPointError(f"the loss is {loss} at step {len(self.progress.losses) + 1}. Try a lower lr.")
+        self.progress.losses.append(loss)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.progress.seconds += time.perf_counter() - started
+
+    def _gradients(self, batch: list[Item]) -> float | Tensor:
         """Gives the loss. While memory runs out, the same batch is tried again in parts half as large."""
         while True:
-            groups = within_budget(batch, lambda i: (len(i.targets), i.length + len(i.source)), _TOKEN_BUDGET)
-            size = self.progress.micro_batch or len(batch)
-            parts = [group[first : first + size] for group in groups for first in range(0, len(group), size)]
+            parts = self._parts(batch)
             largest = max(map(len, parts))
             if (loss := fits(partial(self._accumulate, parts), can_shrink=largest > 1)) is not None:
                 return loss
             self.progress.micro_batch = math.ceil(largest / 2)
 
-    def _accumulate(self, parts: list[list[Item]]) -> float:
+    def _accumulate(self, parts: list[list[Item]]) -> float | Tensor:
+        if self._static:
+            return self._static.gradients(parts, self.shapes(), self._seed_for(self.progress.step))
         self._optimiser.zero_grad()
-        self._seed_torch(self.progress.step)
+        torch.manual_seed(self._seed_for(self.progress.step))
         tokens = sum(len(target) for part in parts for item in part for target in item.targets)
         loss = 0.0
         for part in parts:
@@ -175,12 +247,16 @@ class Trainer:
             loss += share.item()
         return loss
 
-    def _seed_torch(self, purpose: object) -> None:
+    def _seed_for(self, purpose: object) -> int:
         """Dropout is seeded anew at each step, so a checkpoint needs no generator state."""
-        torch.manual_seed(int(digest([self.seed, purpose])[:15], 16))
+        return int(digest([self.seed, purpose])[:15], 16)
 
     def state(self) -> dict[str, Any]:
-        """The trained weights, and the optimiser's state unless training is over."""
+        """The trained weights, and the optimiser's state unless training is over.
+
+        Raises `FloatingPointError` if a loss so far was no number.
+        """
+        self._read_losses()
         return {
             "weights": {name: weight.detach() for name, weight in self._weights.items()},
             "optimiser": self._optimiser.state_dict() if self.progress.step < self.steps else None,
@@ -193,4 +269,4 @@ class Trainer:
                 weight.copy_(state["weights"][name])
         if state["optimiser"] is not None:
             self._optimiser.load_state_dict(state["optimiser"])
-        self.progress = Progress(**state["progress"])
+        self.progress, self._unread = Progress(**state["progress"]), []
