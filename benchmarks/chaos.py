@@ -1,6 +1,6 @@
 """Kills workers, nodes and launchers during a sweep, and compares what comes out with an undisturbed sweep.
 
-    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster]
+    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster] [--engine static]
 
 The model is tiny and real. The seed fixes what is killed and at which kind of moment, and the machine the rest.
 """
@@ -39,6 +39,8 @@ include: [{{lr: 1e-2, beams: 2}}]
 seeds: {seeds}
 prune: {{rungs: [0.4, 0.7], keep: 0.5}}
 resources: {{cpu: 1}}
+checkpoint_minutes: 0
+engine: {engine}
 """
 SIGNALS = ("SIGKILL", "SIGTERM", "SIGINT")
 MOMENTS = ("in a checkpoint", "at a rung", "while training", "at any time")
@@ -164,12 +166,12 @@ def most_epochs_lost(workdir: Path) -> float:
 
 
 def chaos(
-    folder: Path, kills: Sequence[Kill], seed: int, nodes: bool, seeds: int = 2, epochs: int = 24
+    folder: Path, kills: Sequence[Kill], seed: int, nodes: bool, seeds: int = 2, epochs: int = 24, engine: str = "auto"
 ) -> dict[str, Any]:
     """A sweep that ends before all `kills` are done is compared, and another begun."""
     tiny.save_t5(folder / "t5")
     tiny.save_data(folder / "data")
-    (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1)), epochs=epochs))
+    (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1)), epochs=epochs, engine=engine))
     calm = Sweep(folder, "calm")
     assert calm.launcher.wait() == 0, calm.output.read_text()
     expected, chance, left = figures(calm.workdir), random.Random(seed), list(kills)
@@ -216,11 +218,14 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cluster", action="store_true", help="Join a cluster of several nodes, and kill those too.")
+    parser.add_argument("--engine", default="auto")
     parser.add_argument("--keep", type=Path, help="A new folder to work in, which stays.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         kills = kills_for(options.kills, options.seed, options.cluster)
-        result = chaos((options.keep or Path(scratch)).resolve(), kills, options.seed, options.cluster)
+        result = chaos(
+            (options.keep or Path(scratch)).resolve(), kills, options.seed, options.cluster, engine=options.engine
+        )
     print(json.dumps(result, indent=2))
     sys.exit(bool(result["faults"]))
 

@@ -86,6 +86,7 @@ def test_a_sweep_spreads_over_the_nodes_and_outlives_one(cluster, folder):
     assert (
         "rewriting on the cluster: 1/1" in said and said.count("scoring orders: 12/12") == 2 and "train on CPUs" in said
     )
+    assert "trying the GPUs" in said and said.count("Apple, AMD (ROCm)") == 1 and "gave no answer" not in said
     assert "Trying again (1 of 3): backbone=./large" in said and "./large" in tables
     assert read_status(folder / "runs")["counts"]["finished"] == 4
     logs = "".join(path.read_text() for path in folder.glob("runs/sweeps/wide/logs/*.log"))

@@ -24,6 +24,8 @@ from asqp.sweep.store import END, Store
 from asqp.tracking import write
 from asqp.tracking.read import read_logs
 
+EACH_EPOCH = "checkpoint_minutes: 0"
+
 
 def final(launcher):
     (path,) = launcher.workdir.glob("store/runs/*")
@@ -51,20 +53,20 @@ def raising(error, *shares):
 
 
 def test_a_worker_may_die_any_number_of_times_while_the_run_gets_further(launcher, undisturbed):
-    assert launcher("retries: 1", after_step=raising(Killed, 3 / 8, 5 / 8, 7 / 8)) == {"finished": 1}
+    assert launcher(f"retries: 1\n{EACH_EPOCH}", after_step=raising(Killed, 3 / 8, 5 / 8, 7 / 8)) == {"finished": 1}
     assert [8 * share for share in launcher.steps] == [1, 2, 3, 3, 4, 5, 5, 6, 7, 7, 8]
     assert final(launcher)["loss"] == undisturbed and launcher.said.count("Trying again (1 of 1)") == 3
 
 
 def test_retries_are_bounded_and_the_next_launch_goes_on(launcher, undisturbed):
-    assert launcher("retries: 2", after_step=raising(OSError("no luck"), *[3 / 8] * 9)) == {"failed": 1}
+    assert launcher(f"retries: 2\n{EACH_EPOCH}", after_step=raising(OSError("no luck"), *[3 / 8] * 9)) == {"failed": 1}
     assert launcher.steps.count(3 / 8) == 3 and "Failed: order=at-ot-ac-sp seed=1: OSError: no luck" in launcher.said
     assert read_status(launcher.workdir)["cells"][0]["runs"][0]["error"] == "OSError: no luck"
     assert launcher() == {"finished": 1} and launcher.steps[0] == 3 / 8 and final(launcher)["loss"] == undisturbed
 
 
 def test_a_loss_that_is_no_number_fails_its_run_at_once_with_the_cause(launcher):
-    assert launcher("axes: {lr: [1e30, 1e-2]}") == {"failed": 1, "finished": 1}
+    assert launcher(f"axes: {{lr: [1e30, 1e-2]}}\n{EACH_EPOCH}") == {"failed": 1, "finished": 1}
     assert "FloatingPointError: the loss is nan at step" in launcher.said and "Trying again" not in launcher.said
     assert not list(launcher.workdir.glob("store/trainings/*/step-*"))
 
@@ -76,7 +78,7 @@ def flip_a_weight(data):
 
 @pytest.mark.parametrize("damage", [flip_a_weight, lambda data: data[:1000]], ids=["flipped", "cut"])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(launcher, undisturbed, damage):
-    text = "baseline: {lora: 0}\nprune: {rungs: [0.25]}"
+    text = f"baseline: {{lora: 0}}\nprune: {{rungs: [0.25]}}\n{EACH_EPOCH}"
     with pytest.raises(KeyboardInterrupt):
         launcher(text, after_step=raising(KeyboardInterrupt, 7 / 8))
     assert read_status(launcher.workdir)["state"] == "interrupted"
@@ -95,14 +97,15 @@ def test_a_passing_fault_of_the_file_system_costs_no_checkpoint(launcher, monkey
         return real(archive)
 
     monkeypatch.setattr(zipfile.ZipFile, "testzip", flaky)
-    assert launcher(after_step=raising(Killed, 6 / 8)) == {"finished": 1} and len(launcher.steps) == 8 and not errors
+    assert launcher(EACH_EPOCH, after_step=raising(Killed, 6 / 8)) == {"finished": 1}
+    assert len(launcher.steps) == 8 and not errors
 
 
 def test_a_run_ends_even_if_no_checkpoint_fits_the_disk(launcher, undisturbed):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
     try:
-        assert launcher() == {"finished": 1}
+        assert launcher(EACH_EPOCH) == {"finished": 1}
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert launcher.said.count("could not be written (File too large)") == 1
@@ -211,7 +214,7 @@ def test_out_of_memory_halves_the_micro_batch_and_keeps_the_batch(launcher, monk
     shutil.rmtree(launcher.workdir)
     sizes = short_of_memory(monkeypatch, train, "summed_loss", 2)
     short_of_memory(monkeypatch, decode, "_run", 1)
-    assert launcher("", "dropout=0", after_step=raising(Killed, 5 / 8)) == {"finished": 1}
+    assert launcher(EACH_EPOCH, "dropout=0", after_step=raising(Killed, 5 / 8)) == {"finished": 1}
     assert sizes[:4] == [6, 3, 2, 2] and set(sizes[4:]) == {1}
     split = final(launcher)
     assert [loss for _, loss in split["loss"]] == pytest.approx([loss for _, loss in whole["loss"]], rel=1e-3)

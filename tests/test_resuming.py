@@ -45,7 +45,7 @@ BASELINE = "baseline: {lora: 0}\nprune: {rungs: [0.25, 0.5]}"
 
 def test_an_interrupted_run_goes_on_from_its_last_epoch(launch, store):
     with pytest.raises(KeyboardInterrupt):
-        launch(BASELINE, stop_at=0.75)
+        launch(BASELINE, "checkpoint_minutes=0", stop_at=0.75)
     schedule, updates = launch(BASELINE)
     assert updates == [0.875, 1]
     assert store.checkpoints(schedule.plan.runs[0].training_key) == [END]

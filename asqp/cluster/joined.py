@@ -7,6 +7,7 @@ import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from logging import ERROR
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import asqp
 from asqp.cluster.local import QUIET, Session, environment, own_stop_signal, shut_down
 from asqp.errors import InputError, quoted
 from asqp.sweep.attempt import sees
+from asqp.sweep.gpus import PROBE_SECONDS, Probe, probe_gpus
 from asqp.sweep.hardware import Hardware, has_gpu_driver
 from asqp.sweep.job import Workplace
 
@@ -82,23 +84,18 @@ def _check_address(address: str) -> None:
         ) from None
 
 
-def check_nodes(place: Workplace, folders: Sequence[Path]) -> list[str]:
+def check_nodes(place: Workplace, folders: Sequence[Path], asks_for_gpus: bool = True) -> list[str]:
     """Raises `InputError` if a node that could take a run lacks something. Returns notes for the user."""
     import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    from asqp.cluster.nodes import live_nodes
+    from asqp.cluster.nodes import live_nodes, on_each
 
-    nodes, task = [node for node in live_nodes() if node.hardware.cpus], ray.remote(num_cpus=0)(_inspect)
-    answers = [
-        task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)).remote(place, folders)
-        for node in nodes
-    ]
-    ready, _ = ray.wait(answers, num_returns=len(answers), timeout=_CHECK_SECONDS) if answers else ([], [])
+    nodes = [node for node in live_nodes() if node.hardware.cpus]
+    answers = on_each(nodes, partial(_inspect, place, folders), _CHECK_SECONDS)
     faults, notes, logical = [], [], []
     for node, answer in zip(nodes, answers, strict=True):
         try:
-            fault, driver = ray.get(answer, timeout=0 if answer not in ready else None)
+            fault, driver = answer()
         except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
             fault = f"cannot run asqp ({str(error).strip().splitlines()[-1]}). Install its dependencies there."
         except ray.exceptions.RayError:  # it is slow, or was taken away just now; each job checks its own node too
@@ -110,9 +107,36 @@ def check_nodes(place: Workplace, folders: Sequence[Path]) -> list[str]:
             logical.append(node.name)
     if faults:
         raise InputError("--address: " + "\n".join(faults[:5]) + f"\nand {len(faults) - 5} more." * (len(faults) > 5))
-    if logical:
-        notes.append(f"These nodes have GPUs in Ray and no NVIDIA driver, so they train on CPUs: {', '.join(logical)}.")
+    if logical and asks_for_gpus:
+        notes.append(
+            f"These nodes have GPUs in Ray and no NVIDIA driver, so they train on CPUs: {', '.join(logical)}. "
+            "Ray also counts Apple, AMD (ROCm) and Intel GPUs, which asqp cannot use. To plan for CPUs, add "
+            "--set resources.gpu=0, or --profile cpu if the file has one."
+        )
     return notes
+
+
+def probe_nodes() -> dict[str, Probe]:
+    """Tries the GPUs of each node that has an NVIDIA driver and could take a run, whoever holds them in Ray."""
+    import ray
+
+    from asqp.cluster.nodes import live_nodes, on_each
+
+    nodes = [node for node in live_nodes() if node.hardware.cpus and node.hardware.gpus]
+    sees_all = {"env_vars": {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}}
+    probes = {}
+    for node, answer in zip(nodes, on_each(nodes, _probe, PROBE_SECONDS, runtime_env=sees_all), strict=True):
+        try:
+            probe = answer()
+        except ray.exceptions.RayError:  # it is slow, or was taken away just now
+            probe = Probe()
+        if probe is not None:
+            probes[f"the node {node.name}"] = probe
+    return probes
+
+
+def _probe() -> Probe | None:
+    return probe_gpus() if has_gpu_driver() else None
 
 
 def _inspect(place: Workplace, folders: Sequence[Path]) -> tuple[str | None, bool]:

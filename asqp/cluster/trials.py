@@ -76,7 +76,7 @@ def _trial(config: dict[str, Any]) -> None:
     tune.report({"share": None, "node": name, "node_id": identity})
     outcome = attempt(work, place, f"{job.training_key}.log")
     tune.report({"outcome": outcome.model_dump_json()})
-    if "CUDA error" in (outcome.error or ""):  # it would fail every later job of this process too
+    if outcome.spoils_worker:  # Tune gives the next job a new one
         raise RuntimeError(outcome.error)
 
 

@@ -65,8 +65,9 @@ def _provenance(results: Results) -> list[tuple[str, str]]:
         machine = f"{hardware['cpus']} CPUs, {hardware['gpus']} GPUs, {hardware['memory'] / 1e9:.0f} GB"
         facts.append(("Versions", ", ".join(f"{name} {version}" for name, version in logged["versions"].items())))
         facts.append(("Last launched on", f"{logged['platform']}, {machine}"))
-    if devices := sorted({log.summary["device"] for log in results.logs.values() if "device" in log.summary}):
-        facts.append(("Trained on", ", ".join(devices)))
+    for title, name in (("Trained on", "device"), ("Engine", "engine")):
+        if values := sorted({log.summary[name] for log in results.logs.values() if name in log.summary}):
+            facts.append((title, ", ".join(values)))
     splits = results.sweep.get("data", ())
     return facts + [(f"Checksum of {split['dataset']}, {split['split']}", split["digest"]) for split in splits]
 

@@ -200,13 +200,15 @@ def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lam
                 | {"seed": run["seed"], "status": summary["status"]}
                 | {name: summary.get(name) for name in _FIGURES}
                 | {"key": run["key"], "wandb_id": shown and shown.id, "profile": sweep["profile"], "cell": index}
+                | {"engine": summary.get("engine")}
             )
     if lost:
         note(
             f"Runs that have ended and have no whole log here, shown as pending: {lost}. Launch the sweep again to "
             "write their logs, or upload offline ones with `wandb sync`."
         )
-    runs = pl.DataFrame(rows, schema_overrides=_FIGURES | {"wandb_id": pl.String}, infer_schema_length=None)
+    texts = dict.fromkeys(("wandb_id", "engine"), pl.String)
+    runs = pl.DataFrame(rows, schema_overrides=_FIGURES | texts, infer_schema_length=None)
     return Results(sweep, runs, by_status["finished"], by_status["pruned"])
 
 

@@ -12,6 +12,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from asqp.chatter import diverted
+from asqp.errors import CaptureFailed
 from asqp.sweep.job import Spent, Workplace
 
 DIED = "the worker process died, perhaps for lack of memory. More CPUs per run mean fewer runs at once."
@@ -26,11 +27,17 @@ class OutOfTime(Exception):
 
 
 class Outcome(BaseModel, frozen=True):
-    #: `failed` may go better next time and `diverged` will not. The last four are not the run's fault: the time is up,
-    #: the node does not see the work directory, the disk has no room, or the job waited for nodes that are gone.
-    kind: Literal["done", "failed", "diverged", "late", "blind", "full", "withdrawn"] = "done"
+    #: `failed` may go better next time and `diverged` will not. The rest are not the run's fault: the time is up, the
+    #: node does not see the work directory, the disk has no room, the job waited for nodes that are gone, or a CUDA
+    #: graph could not be captured.
+    kind: Literal["done", "failed", "diverged", "late", "blind", "full", "withdrawn", "uncaptured"] = "done"
     error: str | None = None
     spent: Spent = Spent()
+
+    @property
+    def spoils_worker(self) -> bool:
+        """Whether every later job of the process would fail too."""
+        return self.kind == "uncaptured" or "CUDA error" in (self.error or "")
 
 
 def is_late(place: Workplace) -> bool:
@@ -64,6 +71,8 @@ def attempt(work: Callable[[], Spent | None], place: Workplace, log: str) -> Out
                 raise
     except Exception as error:
         text = f"{type(error).__name__}: {error}"
+        if isinstance(error, CaptureFailed):
+            return Outcome(kind="uncaptured", error=str(error))
         if isinstance(error, OSError) and error.errno in NO_SPACE:
             return Outcome(kind="full", error=text)
         return Outcome(kind="diverged" if isinstance(error, FloatingPointError) else "failed", error=text)

@@ -61,8 +61,8 @@ class _Text(NamedTuple):
 
 
 class Costs:
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
+    def __init__(self, inputs: Inputs, engine: str = "auto") -> None:
+        self._inputs, self.engine = inputs, engine
         self.of = cache(self._cost)
         self._text = cache(self._measure_text)
 
@@ -76,8 +76,11 @@ class Costs:
 
         source = 1 + _TOKENS_PER_WORD * text.words
         target = text.quads * (14 if fast or settings.order == "paraphrase" else 28)
-        if decoder_only := model.is_decoder_only():  # the prompt lists the categories, and is read for every target
-            source += 30 + 4 * len(data.categories)
+        decoder_only = model.is_decoder_only()
+        shares_prefix = self.engine != "plain" and model.can_share_prefix()
+        if decoder_only:  # the instruction lists the categories, and is read for every target or once a batch
+            instruction = 30 + 4 * len(data.categories)
+            source += instruction / settings.batch_size if shares_prefix else instruction
         reading = 2 * source * (body if decoder_only else 0.5 * body)
         writing = 2 * target * ((body if decoder_only else 0.5 * body) + (0 if fast else table))
 
@@ -87,7 +90,7 @@ class Costs:
         pairs = sentences * settings.views
         per_epoch = math.ceil(pairs / settings.batch_size)
         updates = settings.steps or settings.epochs * per_epoch
-        shared = settings.views if fast and not decoder_only else 1
+        shared = settings.views if fast and (shares_prefix or not decoder_only) else 1
         passes = (2 if settings.lora else 3) + settings.gradient_checkpointing
         flops = updates * pairs / per_epoch * passes * (reading / shared + writing)
         train = flops / machine.flops + updates * (layers * machine.layer + trained * machine.weight)
@@ -100,7 +103,8 @@ class Costs:
 
         dev, test = (min(len(split), settings.eval_limit or math.inf) for split in (data.dev, data.test))
         attacked = 0 if settings.attack == "none" else 2 * test
-        scoring = 24 * (decoder_only * reading + 2 * text.quads * 16 * ((1 if decoder_only else 0.5) * body + table))
+        readings = decoder_only / 24 if shares_prefix else decoder_only
+        scoring = 24 * (readings * reading + 2 * text.quads * 16 * ((1 if decoder_only else 0.5) * body + table))
         return Cost(
             train=train,
             dev=decoding(dev),

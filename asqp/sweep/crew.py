@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from asqp.cluster.joined import check_nodes, joined_session
+from asqp.cluster.joined import check_nodes, joined_session, probe_nodes
 from asqp.cluster.local import Session, local_session
 from asqp.sweep.board import Board
 from asqp.sweep.brake import Brake
 from asqp.sweep.dispatch import Dispatcher
+from asqp.sweep.gpus import check_gpus
 from asqp.sweep.hardware import Hardware, Share
 from asqp.sweep.job import Workplace, Writing
 from asqp.sweep.placement import MOST_WAITING, Placement
@@ -39,15 +40,19 @@ class Crew:
         self._stack = ExitStack()
         self._session: Session | None = None
 
-    def join(self, schedules: Sequence[Schedule]) -> None:
-        """Raises `InputError` for a node that lacks something."""
+    def join(self, schedules: Sequence[Schedule], placement: Placement | None = None) -> None:
+        """Raises `InputError` for a node that lacks something. With a `placement`, the GPUs are tried too."""
         self._connect()
         plan = schedules[-1].plan
         cells = [*(cell.settings for cell in plan.runs_of), *searched_settings(schedules[0])]
         names = {name for cell in cells for name in (cell.backbone, cell.scorer, cell.fluency) if name}
         folders = [path for name in sorted(names) if (path := Path(plan.inputs.model(name).source)).is_absolute()]
-        for note in check_nodes(self._place, folders):
+        for note in check_nodes(self._place, folders, placement is None or placement.uses_gpus):
             self._display.note(note)
+        if placement and placement.uses_gpus:
+            self._show("trying the GPUs", "gpus")
+            for note in check_gpus(probe_nodes(), schedules, placement, self._store):
+                self._display.note(note)
 
     def rewrite(self, writings: Sequence[Writing]) -> None:
         """What fails here is left to the launcher, which then has the error to show."""

@@ -48,6 +48,7 @@ class Dispatcher:
         #: For a training that has failed: how often in a row, and how far it had got.
         self._failures: dict[str, tuple[int, object]] = {}
         self._said: set[object] = set()
+        self._capture_failed = False
         self._settle(schedule.plan.runs)
 
     @property
@@ -70,6 +71,8 @@ class Dispatcher:
                 self.concluded(key, Outcome(kind="diverged" if isinstance(error, NoRewrites) else "failed"))
                 self.ended(key, str(error))
                 continue
+            if self._capture_failed:
+                job = job.model_copy(update={"engine": "static"})
             if not (placement and self._admission):
                 return job
             self._admission.handed_out(key, share := placement.share(job.settings))
@@ -138,7 +141,7 @@ class Dispatcher:
         key, retries = segment.training_key, self._schedule.plan.spec.retries
         if outcome.kind == "blind":
             self._once(error, f"Left out: {error}. Mount the work directory there.")
-        if outcome.kind in ("late", "blind", "withdrawn") or self._brake.is_on:
+        if outcome.kind in ("late", "blind", "withdrawn", "uncaptured") or self._brake.is_on:
             return False
         if outcome.kind == "diverged":
             return True
@@ -157,11 +160,18 @@ class Dispatcher:
 
     def _advise(self, segment: Segment, outcome: Outcome) -> None:
         spent = outcome.spent
-        if spent.save_seconds > max(30, spent.train_seconds / 2) and not self._schedule.plan.spec.checkpoint_minutes:
+        if outcome.kind == "uncaptured":
+            self._capture_failed = True
+            self._once(
+                "capture", f"A CUDA graph could not be captured ({outcome.error}), so runs go on without graphs."
+            )
+        if spent.engine_note:
+            self._once(spent.engine_note, spent.engine_note)
+        if spent.save_seconds > max(30, spent.train_seconds / 2) and self._schedule.plan.spec.checkpoint_minutes == 0:
             self._once(
                 "checkpoints",
                 f"{self._name(segment.runs[0])} trained for {spent.train_seconds:.0f} s and saved checkpoints for "
-                f"{spent.save_seconds:.0f} s. `--set checkpoint_minutes=5` saves less often than every epoch.",
+                f"{spent.save_seconds:.0f} s. `--set checkpoint_minutes=null` saves by time, and not every epoch.",
             )
 
     def _once(self, topic: object, message: str) -> None:

@@ -8,7 +8,7 @@ from statistics import fmean
 from asqp.settings import Settings
 from asqp.sweep.costs import BYTES_PER_SECOND, Cost, Costs
 from asqp.sweep.grid import Cell
-from asqp.sweep.job import Spent
+from asqp.sweep.job import Spent, checkpoint_interval
 from asqp.sweep.placement import Placement
 from asqp.sweep.plan import Run
 from asqp.sweep.pruning import share_kept
@@ -46,9 +46,9 @@ class Forecast:
         for part, reference, seconds in (
             ("train", spent.trained * self.cost(settings).train, spent.train_seconds),
             ("decode", decoding, spent.decode_seconds),
-            ("save", spent.saved_bytes / BYTES_PER_SECOND, spent.save_seconds),
+            ("save", spent.saved_bytes / BYTES_PER_SECOND, spent.write_seconds),
         ):
-            self.throughput.add(self.placement.share(settings), _model(settings), part, reference, seconds)
+            self.throughput.add(self.placement.share(settings), self._model(settings), part, reference, seconds)
 
     def seconds_left(self, schedules: list[Schedule], reached: dict[str, float], launch: bool = False) -> float:
         """`reached` is the share of each training that need not be done again. `launch` adds what precedes the jobs."""
@@ -95,8 +95,11 @@ class Forecast:
         cost = self.cost(settings)
         train, decode, save = (self._factor(settings, part) for part in ("train", "decode", "save"))
         saving = save * cost.weights / BYTES_PER_SECOND
-        least = 60 * schedule.plan.spec.checkpoint_minutes
-        saves = min(cost.epochs - 1, train * cost.train / least if least else cost.epochs)
+        minutes = schedule.plan.spec.checkpoint_minutes
+        least = checkpoint_interval(minutes, 3 * saving)
+        saves = train * cost.train // least if least else math.inf
+        if minutes is not None:
+            saves = min(saves, cost.epochs - 1)
         whole = train * cost.train + 3 * saving * max(0.0, saves)
         seconds = 0.0
         for stop in (*stops, END):
@@ -123,11 +126,12 @@ class Forecast:
         return sum(most.values())
 
     def _factor(self, settings: Settings, part: str) -> float:
-        return self.throughput.factor(self.placement.share(settings), _model(settings), part, self._probe)
+        return self.throughput.factor(self.placement.share(settings), self._model(settings), part, self._probe)
 
-
-def _model(settings: Settings) -> str:
-    return f"{settings.backbone} {settings.recipe}" + " lora" * bool(settings.lora)
+    def _model(self, settings: Settings) -> str:
+        """What measured speeds are kept apart by."""
+        engine = "" if self.costs.engine == "auto" else f" {self.costs.engine}"
+        return f"{settings.backbone} {settings.recipe}" + " lora" * bool(settings.lora) + engine
 
 
 def _chances(schedule: Schedule) -> dict[Cell, dict[float, float]]:

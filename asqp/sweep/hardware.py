@@ -123,7 +123,7 @@ def _lack(hardware: Hardware, gpu: float, cpu: int, most: int) -> str:
         where = "the cluster" if hardware.nodes else "this machine"
         return (
             f"each run asks for {gpu} GPU, and {where} has none. "
-            f"Use a machine with a GPU, or --set resources.gpu=0.{later}"
+            f"Use a machine with an NVIDIA GPU, the one kind that asqp can use, or --set resources.gpu=0.{later}"
         )
     if not most:
         return f"no node of the cluster offers a CPU. Start a worker node.{later}"

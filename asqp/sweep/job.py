@@ -7,6 +7,14 @@ from pydantic import BaseModel
 
 from asqp.settings import Settings
 
+#: Where a sweep is silent, checkpoints are so many seconds apart, and so many times as long as one takes to write.
+_CHECKPOINT_SECONDS, _CHECKPOINT_FACTOR = 60, 30
+
+
+def checkpoint_interval(minutes: float | None, write_seconds: float) -> float:
+    """The least seconds between two checkpoints, given `checkpoint_minutes` and how long the last one took."""
+    return max(_CHECKPOINT_SECONDS, _CHECKPOINT_FACTOR * write_seconds) if minutes is None else 60 * minutes
+
 
 class Workplace(BaseModel, frozen=True):
     workdir: Path
@@ -28,6 +36,7 @@ class Scoring(BaseModel, frozen=True):
     key: str
     scorer: str
     rows: list[dict[str, Any]]
+    engine: str = "auto"
 
 
 class Writing(BaseModel, frozen=True):
@@ -71,11 +80,12 @@ class Job(BaseModel, frozen=True):
     stop: float
     #: The model for order scores that the store lacks.
     scorer: str | None = None
-    #: The least time between two checkpoints at an epoch's end.
-    checkpoint_minutes: float = 0
+    #: The least time between two checkpoints at an epoch's end, or `None` to save by time alone.
+    checkpoint_minutes: float | None = 0
     #: What the job takes, if not what the sweep's other jobs do.
     cpu: int | None = None
     gpu: float | None = None
+    engine: str = "auto"
 
 
 class Spent(BaseModel):
@@ -88,4 +98,8 @@ class Spent(BaseModel):
     evaluated: list[tuple[str, float]] = []
     decode_seconds: float = 0
     saved_bytes: int = 0
+    #: How long checkpoints held the job up, and how long they took with what was written meanwhile.
     save_seconds: float = 0
+    write_seconds: float = 0
+    #: Why the job ran on another engine than it was asked to.
+    engine_note: str | None = None

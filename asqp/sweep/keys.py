@@ -3,6 +3,7 @@
 from typing import Any
 
 from asqp.digests import digest
+from asqp.model.locate import Located
 from asqp.rewrite import gate
 from asqp.settings import DEFAULTS, EVALUATION_SETTINGS, Settings
 from asqp.sweep.inputs import Inputs
@@ -35,6 +36,11 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
     rest = digest([evaluation.pop("attack"), splits["test"]])[:12]
     trainings = [digest([METHOD_VERSION, values, seed]) for seed in seeds]
     return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]
+
+
+def scorer_key(model: Located) -> str:
+    """The key of the order scores that this model gives."""
+    return digest([METHOD_VERSION, model.identity])
 
 
 def _rewrites_identity(settings: Settings, setting: str, inputs: Inputs) -> list[object]:

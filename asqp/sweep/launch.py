@@ -18,6 +18,7 @@ from asqp.sweep.crew import Crew
 from asqp.sweep.dispatch import Dispatcher
 from asqp.sweep.forecast import Forecast
 from asqp.sweep.gauge import Gauge
+from asqp.sweep.gpus import check_gpus, probe_gpus
 from asqp.sweep.hardware import Hardware
 from asqp.sweep.logbook import Logbook
 from asqp.sweep.origins import data_warnings, record_origins
@@ -77,10 +78,12 @@ class _Launch:
         self._stages, self._store, self._hardware, self._address, self._brake = stages, store, hardware, address, brake
         plan = stages.cells.plan
         self._logs = store.sweep_folder(plan.spec.name) / "logs"
-        self._forecast = None
+        self._forecast, self._gpu_notes = None, []
         if any(schedule.pending() for schedule in stages.all):
             placement = checked_placement(stages.all, store, hardware)
-            self._forecast = Forecast(Costs(plan.inputs), placement, Throughput(store))
+            if placement.uses_gpus and not address:
+                self._gpu_notes = check_gpus({"this machine": probe_gpus()}, stages.all, placement, store)
+            self._forecast = Forecast(Costs(plan.inputs, plan.spec.engine), placement, Throughput(store))
         self._board = Board(self._logs.parent, stages.cells, stages.search)
         self._board.deadline = brake.deadline
 
@@ -111,13 +114,13 @@ class _Launch:
             closing(Crew(self._store, self._logs, self._hardware, self._address, self._brake, display, board)) as crew,
         ):
             plan = stages.cells.plan
-            for message in (*stages.notes(), *(data_warnings(plan) if self._forecast else ())):
+            for message in (*stages.notes(), *self._gpu_notes, *(data_warnings(plan) if self._forecast else ())):
                 display.note(message)
             cells = (*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0]))
             record_origins(plan, self._logs.parent, {settings.backbone for settings in cells})
             rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
             if self._address and self._forecast:
-                crew.join(stages.all)
+                crew.join(stages.all, self._forecast.placement)
                 crew.rewrite(rewrites.unwritten())
                 if self._brake.is_late and rewrites.unwritten():
                     raise _LateInPreparing

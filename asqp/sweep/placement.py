@@ -32,6 +32,10 @@ class Placement:
     def shares(self) -> list[Share]:
         return list(dict.fromkeys(self._shares.values()))
 
+    @property
+    def uses_gpus(self) -> bool:
+        return any(share.gpu for share in self._shares.values())
+
     def _share(self, settings: Settings) -> Share:
         if (asked := self._plan.spec.resources.of(settings.effective())) not in self._shares:
             self._add(asked, self._size(settings))

@@ -11,11 +11,10 @@ from asqp.data.datasets import SPLITS
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
 from asqp.data.subsets import evaluation_subset, training_subset
-from asqp.digests import digest
 from asqp.rewrite.augment import Rewrite
 from asqp.settings import Settings
 from asqp.sweep.job import Evaluation, Job, Scoring
-from asqp.sweep.keys import METHOD_VERSION
+from asqp.sweep.keys import scorer_key
 from asqp.sweep.plan import Plan, Run
 from asqp.sweep.rewrites import NoRewrites, Request, Rewrites, attack_request, training_request
 from asqp.sweep.schedule import Segment
@@ -75,6 +74,7 @@ class Preparation:
             stop=segment.stop,
             scorer=self._scorer(settings)[1],
             checkpoint_minutes=self._plan.spec.checkpoint_minutes,
+            engine=self._plan.spec.engine,
         )
 
     def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[Scoring]:
@@ -84,7 +84,10 @@ class Preparation:
             known = self._store.order_scores(key)
             rows = [example.to_json() for example in examples if example_key(example) not in known]
             pieces = min(len(rows), slots * math.ceil(len(rows) / (slots * _SENTENCES_PER_SCORING)))
-            scorings += [Scoring(key=key, scorer=source, rows=rows[first::pieces]) for first in range(pieces)]
+            scorings += [
+                Scoring(key=key, scorer=source, rows=rows[first::pieces], engine=self._plan.spec.engine)
+                for first in range(pieces)
+            ]
         return scorings
 
     def entropies(self) -> list[dict[str, Any]]:
@@ -128,7 +131,7 @@ class Preparation:
 
     def _scorer(self, settings: Settings) -> tuple[str, str]:
         model = self._inputs.model(settings.scorer or settings.backbone, "scorer" if settings.scorer else "backbone")
-        return digest([METHOD_VERSION, model.identity]), model.source
+        return scorer_key(model), model.source
 
     def _to_score(self, runs: Iterable[Run], rewrites: bool) -> dict[tuple[str, str], dict[Example, None]]:
         """By scorer. DLO ranks on the original sentences. ILO also needs each rewrite's own scores."""

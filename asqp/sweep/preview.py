@@ -118,7 +118,7 @@ def _estimate(stages: Stages, store: Store, hardware: Hardware, note: Callable[[
     if placement is None:
         return None
     throughput, local = Throughput(store), not hardware.nodes
-    forecast = Forecast(Costs(plan.inputs), placement, throughput, probe=local)
+    forecast = Forecast(Costs(plan.inputs, plan.spec.engine), placement, throughput, probe=local)
     basis = "jobs" if all(map(throughput.is_measured, placement.shares)) else "reference"
     if basis == "reference" and local and not any(share.gpu for share in placement.shares):
         basis = "processor"

@@ -4,6 +4,7 @@ from typing import Any
 
 from asqp.data.datasets import BUILT_IN
 from asqp.data.labels import MEANINGS
+from asqp.engines import ENGINES
 from asqp.settings import DEFAULTS, Settings
 from asqp.targets.orders import BASELINES, ORDERS, STRATEGIES
 
@@ -92,6 +93,7 @@ def sweep_schema() -> Schema:
         ),
         "retries": ("How often a launch tries a failed run again.", _whole(0, 100)),
         "checkpoint_minutes": ("The least time between two checkpoints.", {"type": "number", "minimum": 0}),
+        "engine": ("How runs are computed. It changes no key.", {"enum": list(ENGINES)}),
         "polarities": (
             "What the data's other polarities stand for.",
             {"type": "object", "additionalProperties": {"enum": list(MEANINGS)}},

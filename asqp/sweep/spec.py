@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from asqp.data.datasets import BUILT_IN
 from asqp.data.labels import MEANINGS
+from asqp.engines import ENGINES
 from asqp.settings import DEFAULTS, checked_setting
 from asqp.sweep.nodes import Node
 from asqp.sweep.ranges import Range, read_range
@@ -100,9 +101,11 @@ class Spec:
     search: Search | None = None
     #: How often a launch tries a failed run again.
     retries: int = 3
-    checkpoint_minutes: float = 0
+    #: `None` saves by time alone.
+    checkpoint_minutes: float | None = None
     #: What the data's other polarities stand for.
     polarities: dict[str, str] = field(default_factory=dict)
+    engine: str = "auto"
 
 
 class SpecReader:
@@ -256,6 +259,9 @@ class SpecReader:
 
     def checkpoint_minutes(self, node: Node) -> float:
         return float(node.number("a number of minutes, or 0 for every epoch", 0, 1e6))
+
+    def engine(self, node: Node) -> str:
+        return node.word(ENGINES)
 
     def polarities(self, node: Node) -> dict[str, str]:
         return {word: part.word(MEANINGS) for word, part in node.mapping("{conflict: skip}").items()}

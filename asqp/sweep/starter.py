@@ -45,7 +45,6 @@ def starter(name: str, data: str, dataset: Dataset, hardware: Hardware, polariti
         ("axes:", "every combination is a cell, and the best by dev F1 is exported"),
         ("  lr: [1e-4, 3e-4, 1e-3]" if hardware.gpus else "  lr: [5e-4, 1e-3]", ""),
         ("seeds: [5, 10, 15]" if hardware.gpus else "seeds: [5]", "with three or more, the tables show the noise"),
-        ("checkpoint_minutes: 2", "what an interruption may cost a run"),
         ("log_text: true", "`false` keeps your sentences out of the W&B logs and the report"),
     ]
     if polarities:

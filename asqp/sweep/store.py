@@ -126,6 +126,9 @@ class Store:
     def add_order_scores(self, scorer: str, scores: Mapping[str, OrderScores]) -> None:
         self._write(self._root / "orders" / scorer / f"{digest(sorted(scores))}.json", scores)
 
+    def has_order_scores(self, scorer: str) -> bool:
+        return bool(_names(self._root / "orders" / scorer, end=".json"))
+
     def order_scores(self, scorer: str) -> dict[str, OrderScores]:
         """By `example_key`."""
         shards = map(self._read, sorted((self._root / "orders" / scorer).glob("*.json")))

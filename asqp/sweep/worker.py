@@ -29,7 +29,7 @@ _SHELF = Shelf()
 
 
 def run_scoring(scoring: Scoring, place: Workplace) -> None:
-    backbone = _load(scoring.scorer, None, place)
+    backbone = _load(scoring.scorer, None, place, engine=scoring.engine)
     examples = map(Example.from_json, scoring.rows)
     scores = {example_key(example): score_orders(backbone, example) for example in examples}
     Store(place.workdir).add_order_scores(scoring.key, scores)
@@ -55,6 +55,7 @@ def run_job(
             "Give it more resources, or use lora or gradient_checkpointing."
         ) from error
     finally:
+        _SHELF.trim()
         if place.gpu:
             release()
         return_freed_memory()
@@ -65,7 +66,7 @@ def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Call
     store.refresh(*job.evaluations)
     rows = store.rows(job.train)
     orders = training_orders(job, rows, store, place)
-    backbone = _load(job.backbone, settings.dropout, place, frozen=bool(settings.lora))
+    backbone = _load(job.backbone, settings.dropout, place, frozen=bool(settings.lora), engine=job.engine)
     codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
     trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
     checkpoints = Checkpoints(store, job, trainer, spent, note)
@@ -75,14 +76,24 @@ def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Call
     skip = END in store.checkpoints(job.training_key) and not job.ranked
     rungs = [] if skip else [rung for rung in job.rungs if rung < job.stop]
 
-    for share in [rung for rung in rungs if any(rung not in found for found in measured)] + [job.stop]:
-        checkpoints.resume(share)
-        _train(trainer, checkpoints, share, place, report, spent, note)
-        checkpoints.save_share(share)
-        for key, evaluation in job.evaluations.items():
-            if share not in store.measurements(key):
-                spent.decode_seconds += _measure(trainer, codec, orders, evaluation, store, key, share)
-                spent.evaluated.append((key, share))
+    with checkpoints.in_background():
+        for share in [rung for rung in rungs if any(rung not in found for found in measured)] + [job.stop]:
+            checkpoints.resume(share)
+            _train(trainer, checkpoints, share, place, report, spent, note)
+            if share == job.stop:
+                checkpoints.save_share(share)
+            else:
+                checkpoints.pass_rung(share)
+            for key, evaluation in job.evaluations.items():
+                if share not in store.measurements(key):
+                    predictions, measurement = _measure(trainer, codec, orders, evaluation, store, share)
+                    checkpoints.wait()  # so that a run never counts as finished without its weights
+                    if share == END:
+                        store.add_predictions(key, predictions)
+                    store.add_measurement(key, share, measurement)
+                    spent.decode_seconds += measurement["eval_seconds"]
+                    spent.evaluated.append((key, share))
+    spent.engine_note = backbone.engine_note()
     return spent
 
 
@@ -106,18 +117,18 @@ def _train(
         if step < until and is_late(place):
             checkpoints.save_step()
             raise OutOfTime(spent)
-        if step < until and step % trainer.steps_per_epoch == 0:
-            checkpoints.end_epoch()
+        if step < until:
+            checkpoints.end_step()
         report(step / trainer.steps)
 
     try:
-        trainer.train(until, after_step)
+        trainer.train(until, after_step, checkpoints.before_change)
     finally:
         spent.trained += (progress.step - first) / trainer.steps
         spent.train_seconds += progress.seconds - seconds
 
 
-def _load(source: str, dropout: float | None, place: Workplace, frozen: bool = False) -> Backbone:
+def _load(source: str, dropout: float | None, place: Workplace, frozen: bool = False, engine: str = "auto") -> Backbone:
     torch.set_num_threads(place.threads)
     gpu = place.gpu and (has_gpu_driver() or not place.logical_gpus)
     if gpu and not torch.cuda.is_available():
@@ -125,7 +136,7 @@ def _load(source: str, dropout: float | None, place: Workplace, frozen: bool = F
             f"the run has a GPU, and torch {torch.__version__} cannot use it. "
             "Install a CUDA build of torch that suits the driver, or --set resources.gpu=0."
         )
-    return _SHELF.backbone(source, dropout, "cuda" if gpu else "cpu", frozen)
+    return _SHELF.backbone(source, dropout, "cuda" if gpu else "cpu", frozen, engine)
 
 
 def training_orders(job: Job, rows: list[dict[str, Any]], store: Store, place: Workplace) -> list[tuple[str, ...]]:
@@ -138,7 +149,8 @@ def training_orders(job: Job, rows: list[dict[str, Any]], store: Store, place: W
         if missing := {key: row for key, row in zip(keys, scored, strict=True) if key not in scores}:
             if job.scorer is None:
                 raise RuntimeError("its orders could not be scored. The cause is in orders.log.")
-            run_scoring(Scoring(key=job.scorer_key, scorer=job.scorer, rows=list(missing.values())), place)
+            scoring = Scoring(key=job.scorer_key, scorer=job.scorer, rows=list(missing.values()), engine=job.engine)
+            run_scoring(scoring, place)
             scores = store.order_scores(job.scorer_key)
         entropies = [scores[key].entropies(settings.entropy) for key in keys]
     return choose_orders(settings.order, settings.top_k, job.seed, len(rows), entropies)
@@ -150,10 +162,9 @@ def _measure(
     orders: list[tuple[str, ...]],
     evaluation: Evaluation,
     store: Store,
-    key: str,
     share: float,
-) -> float:
-    """Score dev at a rung. Test and adversarial sentences are seen only at the end. Gives the seconds it took."""
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The predictions and the measurement. A rung scores dev: test and adversarial sentences are seen at the end."""
     started, predictions, used = time.perf_counter(), [], by_frequency(orders)
     method = Method(list(used), evaluation.beams, evaluation.constrained, evaluation.views, evaluation.vote_share)
     for split in evaluation.splits if share == END else ["dev"]:
@@ -177,8 +188,6 @@ def _measure(
                 }
                 | ({} if answer.confidence is None else {"confidence": answer.confidence})
             )
-    if share == END:
-        store.add_predictions(key, predictions)
     progress, seconds = trainer.progress, time.perf_counter() - started
     measurement = {
         "scores": summarise(predictions),
@@ -192,9 +201,9 @@ def _measure(
         "loss": progress.curve(),
         "orders": used,
         "device": torch.cuda.get_device_name() if trainer.backbone.device.type == "cuda" else "cpu",
+        "engine": trainer.backbone.engine,
         "threads": torch.get_num_threads(),
     }
     if progress.micro_batch:
         measurement["micro_batch"] = progress.micro_batch
-    store.add_measurement(key, share, measurement)
-    return seconds
+    return predictions, measurement
