@@ -82,7 +82,13 @@ class _Grouped(Seq2SeqTrainer):
 
 def train_b(model: Any, tokenizer: Any, pairs: Sequence[Pair], settings: Settings, seed: int) -> float:
     """Gives the seconds of the training loop. It saves no checkpoint."""
-    rows: Any = [dict(tokenizer(source, text_target=target)) for source, target in pairs]
+    rows = [dict(tokenizer(source, text_target=target)) for source, target in pairs]
+    return train_rows(model, tokenizer, rows, settings, seed)
+
+
+def train_rows(model: Any, tokenizer: Any, rows: Any, settings: Settings, seed: int, callbacks: Any = None) -> float:
+    """As `train_b`, on rows of `input_ids` and `labels`. On a GPU it works in bf16 and does not wait for a loss."""
+    on_gpu = torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as folder:
         arguments = Seq2SeqTrainingArguments(
             output_dir=folder,
@@ -96,16 +102,20 @@ def train_b(model: Any, tokenizer: Any, pairs: Sequence[Pair], settings: Setting
             logging_strategy="no",
             report_to="none",
             disable_tqdm=True,
-            dataloader_pin_memory=False,
+            dataloader_pin_memory=on_gpu,
+            bf16=on_gpu and torch.cuda.is_bf16_supported(including_emulation=False),
+            logging_nan_inf_filter=False,
             seed=seed,
         )
-        trainer = _Grouped(model, arguments, DataCollatorForSeq2Seq(tokenizer, model), rows)
+        trainer = _Grouped(model, arguments, DataCollatorForSeq2Seq(tokenizer, model), rows, callbacks=callbacks)
         trainer.remove_callback(PrinterCallback)
         return float(trainer.train().metrics["train_runtime"])
 
 
-def generate_b(model: Any, tokenizer: Any, sentences: Sequence[str], beams: int, rows: int = 0) -> list[str]:
-    """In batches of like length."""
+def generate_b(
+    model: Any, tokenizer: Any, sentences: Sequence[str], beams: int, rows: int = 0, limits: Sequence[int] = ()
+) -> list[str]:
+    """In batches of like length. With `limits`, a batch ends when its longest output has that many tokens."""
     lengths = [len(ids) for ids in tokenizer(list(sentences)).input_ids]
     by_length, texts = sorted(range(len(sentences)), key=lengths.__getitem__), dict[int, str]()
     size = (rows or GENERATED_ROWS[beams]) // beams
@@ -113,7 +123,8 @@ def generate_b(model: Any, tokenizer: Any, sentences: Sequence[str], beams: int,
     for first in range(0, len(sentences), size):
         batch = by_length[first : first + size]
         inputs = tokenizer([sentences[index] for index in batch], padding=True, return_tensors="pt")
-        outputs = model.eval().generate(**inputs, max_new_tokens=LENGTH, **options)
+        most = max(limits[index] for index in batch) if limits else LENGTH
+        outputs = model.eval().generate(**inputs.to(model.device), max_new_tokens=most, **options)
         texts.update(zip(batch, tokenizer.batch_decode(outputs, skip_special_tokens=True), strict=True))
     return [texts[index] for index in range(len(sentences))]
 
