@@ -81,11 +81,11 @@ def shapes() -> None:
         print(
             f"{recipe}: {min(counts)} to {max(counts)} shapes a run, {min(padding):.0%} to {max(padding):.0%} padding"
         )
-    cells = [{"order": "paraphrase"}, *({"order": "dlo-random", "top_k": k} for k in (1, 3, 5, 10))]
+    cells: list[dict[str, Any]] = [{"order": "paraphrase"}, *({"top_k": k} for k in (1, 3, 5, 10))]
     seen: set[Shape] = set()
     runs = [(cell | {"fraction": fraction}, seed) for fraction in (0.1, 0.25) for cell in cells for seed in SEEDS]
     for cell, seed in runs:
-        seen.update(quarter_of_rest15("paper", seed, **cell).shapes())
+        seen.update(quarter_of_rest15("paper", seed, None, **cell).shapes())
     print(f"{len(runs)} runs like those of lowresource.yaml have {len(seen)} shapes between them")
 
 

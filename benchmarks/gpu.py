@@ -131,7 +131,7 @@ def decode(bench: Bench) -> None:
 def chat(bench: Bench) -> None:
     settings = Settings.model_validate(DECODER_DEFAULTS | {"steps": bench.amount(4, 2)})
     dtype, categories = torch.bfloat16 if has_bf16(bench.device) else torch.float32, synthetic.MANY_CATEGORIES
-    seconds = {}
+    seconds: dict[str, float] = {}
     for who in ("Seq2SeqTrainer", "plain", "static"):
         run = bench.run(bench.model("Llama-7B", dtype), who if who in ENGINES else "plain", settings, categories)
         if who in ENGINES:

@@ -50,7 +50,7 @@ def tokenizer() -> Any:
 
 def model(name: str, toy: bool, device: torch.device, dtype: torch.dtype = torch.float32, **changes: Any) -> Any:
     """Its weights are the same at each call."""
-    shape = {"vocab_size": _TOY_TOKENS if toy else _REAL_TOKENS} | SHAPES[name][toy] | changes
+    shape: dict[str, Any] = {"vocab_size": _TOY_TOKENS if toy else _REAL_TOKENS} | SHAPES[name][toy] | changes
     config = transformers.AutoConfig.for_model(**shape)
     kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
     torch.manual_seed(0)
@@ -66,12 +66,12 @@ def examples(count: int, seed: int = 0, categories: list[str] = FEW_CATEGORIES) 
     draw = random.Random(seed)
 
     def example() -> Example:
-        words = draw.choices(_WORDS, k=min(100, max(3, round(draw.lognormvariate(2.68, 0.58)))))
+        words = draw.choices(_WORDS, k=min(100, max(3, round(draw.lognormvariate(2.72, 0.56)))))
 
         def term() -> str:
             return " ".join(words[(start := draw.randrange(len(words))) : start + draw.choice((1, 1, 2, 4))])
 
-        quads = 1 + min(7, int(draw.expovariate(1) * (0.2 + len(words) / 20)))
+        quads = 1 + min(7, int(draw.expovariate(1) * (0.5 + len(words) / 36)))
         return Example(
             " ".join(words),
             tuple(Quad(term(), draw.choice(categories), term(), draw.choice(POLARITIES)) for _ in range(quads)),

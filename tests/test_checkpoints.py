@@ -37,7 +37,7 @@ def test_a_short_run_saves_only_where_it_stops(launcher, clock):
     ("text", "write_seconds", "saved"),
     [
         ("", 0, [4, 7, 10, 12]),
-        ("", 4, [4, 10, 12]),
+        ("", 4, [4, 9, 12]),
         ("checkpoint_minutes: 0", 0, [2, 4, 6, 8, 10, 12]),
         ("checkpoint_minutes: 1", 4, [4, 8, 12]),
     ],

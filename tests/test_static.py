@@ -146,13 +146,15 @@ def test_order_scores_are_those_of_the_plain_path(t5_run, device):
 
 @pytest.mark.parametrize("values", [{}, {"recipe": "fast", "lora": 2, "lora_dropout": 0.1, "flan": True}], ids=str)
 def test_an_update_reads_nothing_back(t5_run, monkeypatch, values):
-    """The meta device has no values, so it fails at every read."""
+    """The meta device has no values, so it fails at every read. torch's fused AdamW is not set up for it."""
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda _: None)
     monkeypatch.setattr(train, "_TOKEN_BUDGET", 200)  # several parts
     monkeypatch.setattr(train, "_UNREAD_LOSSES", 3)
     trainer = t5_run("static", "meta", **values).trainer
-    with pytest.raises(NotImplementedError, match="Cannot copy out of meta tensor"):
-        trainer.train()
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("_fused_adamw_.tensor_lr", lambda *_, **__: None, "Meta")
+        with pytest.raises(NotImplementedError, match="Cannot copy out of meta tensor"):  # the fetch of three losses
+            trainer.train()
     assert trainer.progress.step == 3
 
 

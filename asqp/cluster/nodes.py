@@ -39,7 +39,8 @@ def on_each(nodes: Sequence[Node], work: Callable[[], R], seconds: float, **opti
         for node in nodes
     ]
     ready, _ = ray.wait(answers, num_returns=len(answers), timeout=seconds) if answers else ([], [])
-    return [partial(ray.get, answer, timeout=None if answer in ready else 0) for answer in answers]
+    get: Any = ray.get
+    return [partial(get, answer, timeout=None if answer in ready else 0) for answer in answers]
 
 
 def _call(work: Callable[[], R]) -> R:

@@ -187,7 +187,7 @@ class Trainer:
             else:
                 self._add_loss(loss)
             if self.settings.clip:
-                torch.nn.utils.clip_grad_norm_(self._weights.values(), self.settings.clip, foreach=True)
+                torch.nn.utils.clip_grad_norm_(self._weights.values(), self.settings.clip)
         before_change()
         with self._timed():
             self._step_optimiser(learning_rate(self.settings, progress.step, self.steps))
