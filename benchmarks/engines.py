@@ -31,7 +31,8 @@ from asqp.sweep.job import Workplace
 from asqp.sweep.plan import make_plan
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.schedule import Schedule
-from asqp.sweep.store import Store
+from asqp.sweep.spec import DEFAULT_RUNGS
+from asqp.sweep.store import END, Store
 from asqp.sweep.sweep_file import load_sweep
 from asqp.sweep.worker import run_job
 from asqp.targets.orders import choose_orders
@@ -138,21 +139,29 @@ def _compare(title: str, seconds: Sequence[float]) -> None:
 
 
 def checkpoints() -> None:
-    """A whole job, with its decoding of dev and test."""
-    for backbone, recipe, epochs in ((T5_SMALL, "fast", 5), (T5_BASE, "paper", 1)):
+    """Whole runs, with their decoding: straight through, and as three jobs that pause at the default rungs."""
+    for backbone, recipe, epochs, stops in (
+        (T5_SMALL, "fast", 5, [END]),
+        (T5_SMALL, "fast", 5, [*DEFAULT_RUNGS, END]),
+        (T5_BASE, "paper", 2, [END]),
+    ):
         with tempfile.TemporaryDirectory() as name:
             (file := Path(name) / "sweep.yaml").write_text(_CHECKPOINTED % (backbone, recipe, epochs))
             plan, store = make_plan(load_sweep(file, 0)), Store(Path(name) / "runs")
             segment = Schedule(plan, store.records(run.key for run in plan.runs)).take()
             assert segment
             job, started = Preparation(plan, store).job(segment), time.perf_counter()
-            spent = run_job(job, Workplace(workdir=store.workdir, logs=Path(name), threads=2, gpu=False))
+            place = Workplace(workdir=store.workdir, logs=Path(name), threads=2, gpu=False)
+            jobs = [run_job(job.model_copy(update={"stop": stop}), place) for stop in stops]
             whole = time.perf_counter() - started
+        size, writing, waiting = (
+            sum(getattr(spent, field) for spent in jobs) for field in ("saved_bytes", "write_seconds", "save_seconds")
+        )
         print(
-            f"{backbone}, {recipe}: {whole:.0f} s, of which {spent.train_seconds:.0f} training. "
-            f"{spent.saved_bytes / 1e9:.1f} GB of checkpoints took {spent.write_seconds:.1f} s to write "
-            f"({spent.write_seconds / whole:.1%}), and held the run up for {spent.save_seconds:.1f} s "
-            f"({spent.save_seconds / whole:.1%})."
+            f"{backbone}, {recipe}, {len(stops) - 1} pauses: {whole:.0f} s. {size / 1e9:.1f} GB of checkpoints took "
+            f"{writing:.1f} s to write ({writing / whole:.1%}), and the run waited {waiting:.1f} s "
+            f"({waiting / whole:.1%}).",
+            flush=True,
         )
 
 

@@ -104,14 +104,34 @@ def test_after_a_failed_capture_the_sweep_goes_on_without_graphs(launcher, recor
     assert attempt(failing, Workplace(workdir=tmp_path, logs=tmp_path, threads=1, gpu=False), "log").spoils_worker
 
 
-@pytest.mark.parametrize(("fault", "engine"), [(None, "static"), ("it decodes other tokens", "plain")])
-def test_on_a_gpu_auto_takes_static_if_it_passes_its_check_there(tiny_t5, monkeypatch, fault, engine):
+@pytest.mark.parametrize(
+    ("fault", "memory", "engine"),
+    [(None, 1e9, "static"), ("it decodes other tokens", 1e9, "plain"), (None, 1e6, "plain")],
+)
+def test_on_a_gpu_auto_takes_static_if_it_fits_and_passes_its_check(tiny_t5, monkeypatch, fault, memory, engine):
     model, tokenizer = load.read_model(str(tiny_t5), None, False)
     monkeypatch.setattr(model, "to", lambda _: model)
     monkeypatch.setattr("asqp.model.backbone.has_bf16", lambda _: True)
     monkeypatch.setattr(load, "static_fault", lambda _: fault)
+    monkeypatch.setattr(load, "gpu_memory", lambda _: memory)
     backbone = load.backbone_of(model, tokenizer, torch.device("cuda"))
     assert backbone.engine == engine and (fault in backbone.engine_note() if fault else not backbone.engine_note())
+
+
+@pytest.mark.parametrize("where", ["workspace.JoinedTensors", "network.Network.loss", "search.step"])
+def test_under_auto_a_run_that_static_cannot_fit_goes_on_plain(launcher, monkeypatch, where):
+    def short(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    def as_on_a_gpu(model, tokenizer, place, engine, workspaces):
+        return real(model, tokenizer, place, "static" if engine == "auto" else engine, workspaces)
+
+    real = load._t5_backbone
+    monkeypatch.setattr(load, "_t5_backbone", as_on_a_gpu)
+    monkeypatch.setattr(f"asqp.model.static.{where}", short)
+    assert launcher("retries: 0\nengine: static\nkeep_weights: none", "lr=1e-3") == {"failed": 1}
+    assert launcher("retries: 0") == {"finished": 1} and "on the static engine, so it runs on plain" in launcher.said
+    assert final(launcher)["engine"] == "plain" and len(launcher.steps) == 8
 
 
 def test_the_estimate_knows_that_an_instruction_is_read_once(plan_of, tiny_decoder):

@@ -5,8 +5,9 @@ import copy
 import pytest
 import torch
 
+from asqp.model import train
 from asqp.model.decode import generate, generate_guided
-from asqp.model.static import graphs
+from asqp.model.static import graphs, search
 from asqp.model.static.graphs import Graphs
 from asqp.model.static.workspace import WorkspaceCache
 from asqp.targets.orders import ORDERS
@@ -96,6 +97,28 @@ def test_without_memory_for_graphs_the_run_goes_on_with_its_whole_batch(t5_run, 
     run.trainer.train()
     assert run.trainer.progress.losses == static.trainer.progress.losses and run.trainer.progress.micro_batch is None
     assert run.backbone.engine == "static" and "too little memory" in run.backbone.engine_note()
+
+
+def test_a_batch_that_is_too_large_in_any_case_costs_no_graphs(t5_run, monkeypatch):
+    def limited(network, searches, *rest):
+        if len(searches.scores) > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        real(network, searches, *rest)
+
+    run, real = t5_run("graphs"), search.step
+    run.codec.length_limit = lambda _: 8
+    monkeypatch.setattr(search, "step", limited)
+    assert len(generate(run.backbone, run.codec, [example.text for example in run.examples[:4]])) == 4
+    assert run.backbone.engine == "graphs" and run.backbone.workspace().graphs._checked
+
+
+def test_the_later_parts_of_a_batch_add_to_the_first_in_a_replay_too(t5_run, device, monkeypatch):
+    monkeypatch.setattr(train, "_TOKEN_BUDGET", 150)
+    static, captured = (t5_run(engine, device, lr=1e-3, epochs=3) for engine in ("static", "graphs"))
+    static.trainer.train()
+    captured.trainer.train()
+    assert_same_losses(captured.trainer, static.trainer, device)
+    assert {key[1] for key in captured.backbone.workspace().graphs._checked} == {False, True}
 
 
 def test_the_number_of_graphs_is_bounded(device, monkeypatch):

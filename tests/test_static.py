@@ -242,5 +242,8 @@ def test_the_check_of_a_device_passes_a_right_engine_and_no_wrong_one(monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr("asqp.model.static.step.attention", lambda q, k, v, bias, rate: real(q, k, v, bias.exp(), rate))
         assert fault(torch.device(device)) == "it decodes other tokens"
+    with monkeypatch.context() as patch:
+        patch.setattr("asqp.model.static.step.attention", lambda *given: real(*given) * math.nan)
+        assert "not a number" in fault(torch.device(device))
     monkeypatch.setattr(network, "rms_norm", lambda states, weight, _: states @ weight[:3])
     assert "size" in fault(torch.device(device))

@@ -1,6 +1,7 @@
 """Static decoding against the search on the host."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from asqp.model.static import search
 from asqp.model.static.automaton import Compiler
 from asqp.model.static.network import Network
 from asqp.model.static.step import step
+from asqp.model.static.workspace import Workspace
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 
@@ -87,6 +89,23 @@ def test_a_batch_that_does_not_fit_is_halved(trained, monkeypatch):
 
     monkeypatch.setattr(search, "step", limited)
     assert generate(static, trained.codec, texts) == expected
+
+
+def test_threads_may_share_a_model(trained):
+    (static, _), texts = both(trained, "cpu"), [[example.text] for example in trained.examples[:6]]
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda some: generate(static, trained.codec, some), texts))
+    assert found == [generate(static, trained.codec, some) for some in texts]
+
+
+def test_the_buffers_of_long_outputs_are_not_kept(t5_run, monkeypatch):
+    run = t5_run("static")
+    run.codec.length_limit = lambda _: 70
+    expected = generate(run.backbone, run.codec, ["Hi", "Cold tea ."])
+    monkeypatch.setattr(Workspace.trim, "__defaults__", (10**7,))
+    assert sum(map(len, run.backbone.workspace()._buffers.values())) > 10**7
+    assert generate(run.backbone, run.codec, ["Hi", "Cold tea ."]) == expected
+    assert sum(map(len, run.backbone.workspace()._buffers.values())) <= 10**7
 
 
 def set_up(run, texts, constrained, beams):

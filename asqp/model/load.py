@@ -18,6 +18,8 @@ from asqp.model.static.check import static_fault
 from asqp.model.static.workspace import WorkspaceCache
 
 _DECODER_DROPOUTS = ("resid_pdrop", "embd_pdrop", "attn_pdrop", "attention_dropout", "hidden_dropout", "dropout")
+#: For each weight, the most that static training holds: the plain engine's 16, a working copy and its gradient.
+_STATIC_BYTES = 24
 
 
 def load(
@@ -38,6 +40,10 @@ def prepared_device(name: str | None) -> torch.device:
         # cuDNN plans anew for each shape, and most batches have a new one. On an H100 it decodes 8 times as slowly.
         torch.backends.cuda.enable_cudnn_sdp(False)
     return place
+
+
+def gpu_memory(place: torch.device) -> int:
+    return torch.cuda.get_device_properties(place).total_memory
 
 
 def read_model(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
@@ -69,7 +75,8 @@ def _t5_backbone(
 ) -> Backbone:
     fault = None
     if engine == "auto":  # it leaves graphs alone until `benchmarks/gpu.py` has shown them to work on a GPU
-        engine = "static" if place.type == "cuda" and not (fault := static_fault(place)) else "plain"
+        has_room = place.type == "cuda" and _STATIC_BYTES * model.num_parameters() < gpu_memory(place)
+        engine = "static" if has_room and not (fault := static_fault(place)) else "plain"
     if engine != "plain":
         return StaticT5Backbone(model, tokenizer, place, engine == "graphs", workspaces)
     backbone = (PackedT5Backbone if place.type == "cpu" else T5Backbone)(model, tokenizer, place)

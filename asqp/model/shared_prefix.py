@@ -17,6 +17,8 @@ from asqp.model.causal import CausalBackbone
 from asqp.model.prefix_tree import Chunks, chunks_of, common_length, prefix_tree
 
 _IMPLEMENTATION = "asqp_shared_prefix"
+#: About as many tokens as an answer has. Without the instruction they are most of what a row holds in decoding.
+_ANSWER_TOKENS = 64
 #: Takes a layer's number, its queries, keys and values as [rows, heads, tokens, size], its dropout and its scale.
 #: Gives [rows, tokens, heads, size]. There may be several heads of queries for each head of keys.
 _Attend = Callable[[int, Tensor, Tensor, Tensor, float, float], Tensor]
@@ -50,6 +52,9 @@ class SharedPrefixBackbone(CausalBackbone):
     def shared_tokens(self, sources: Sequence[list[int]]) -> int:
         """Each source keeps its last token, whose state begins the answer."""
         return common_length([source[:-1] for source in sources]) if sources else 0
+
+    def decoding_load(self, rows: int, tokens: int) -> tuple[int, int]:
+        return rows, tokens + _ANSWER_TOKENS
 
     def read(self, sources: list[list[int]], targets: Sequence[Sequence[list[int]]]) -> Reading:
         pairs = [(n, target) for n, its in enumerate(targets) for target in its]

@@ -9,6 +9,7 @@ import torch
 from asqp.model.backbone import Backbone, has_bf16
 from asqp.model.load import backbone_of, prepared_device, read_model
 from asqp.model.memory import release
+from asqp.model.static.backbone import StaticT5Backbone
 from asqp.model.static.workspace import WorkspaceCache
 
 
@@ -23,10 +24,12 @@ class Shelf:
         self._model: Any = None
         self._tokenizer: Any = None
         self._workspaces = WorkspaceCache()
+        #: Whether the last backbone was one of the static engine, with a workspace.
+        self.is_static = False
 
     def backbone(self, name: str, dropout: float | None, device: str, frozen: bool, engine: str = "auto") -> Backbone:
         """Equal to what `load` gives."""
-        place = prepared_device(device)
+        place, self.is_static = prepared_device(device), False
         if (key := (name, dropout, device, frozen, _stamps(Path(name)))) != self._key:
             self.clear()
             model, self._tokenizer = read_model(name, dropout, frozen and has_bf16(place))
@@ -39,12 +42,9 @@ class Shelf:
             )
             for weight in self._model.parameters()
         }
-        return backbone_of(copy.deepcopy(self._model, weights), self._tokenizer, place, engine, self._workspaces)
-
-    def trim(self) -> None:
-        """For the end of a job: frees what decoding long outputs has left in the workspace."""
-        if self._workspaces.current:
-            self._workspaces.current.trim()
+        backbone = backbone_of(copy.deepcopy(self._model, weights), self._tokenizer, place, engine, self._workspaces)
+        self.is_static = isinstance(backbone, StaticT5Backbone)
+        return backbone
 
     def clear(self) -> None:
         if self._model is not None:

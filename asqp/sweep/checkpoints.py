@@ -52,7 +52,7 @@ class Checkpoints:
     def resume(self, share: float) -> None:
         """Takes up the furthest whole checkpoint on the way to `share`, if there is one."""
         self.wait()
-        store, key = self._store, self._key
+        store, key, started = self._store, self._key, time.monotonic()
         saved = [(self.step_of(at), store.checkpoint(key, at)) for at in store.checkpoints(key)]
         saved += [(step, store.step_checkpoint(key, step)) for step in store.step_checkpoints(key)]
         for step, path in sorted(saved, reverse=True):
@@ -63,6 +63,7 @@ class Checkpoints:
                 break
             path.unlink(missing_ok=True)
             self._note(f"{path.name} is damaged. What it held is trained again.")
+        self._spent.save_seconds += time.monotonic() - started
         self._log("goes on from")
 
     def end_step(self) -> None:

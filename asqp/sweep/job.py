@@ -98,7 +98,7 @@ class Spent(BaseModel):
     evaluated: list[tuple[str, float]] = []
     decode_seconds: float = 0
     saved_bytes: int = 0
-    #: How long checkpoints held the job up, and how long they took with what was written meanwhile.
+    #: How long the job waited for checkpoints to be written or read, and how long the writing took in all.
     save_seconds: float = 0
     write_seconds: float = 0
     #: Why the job ran on another engine than it was asked to.

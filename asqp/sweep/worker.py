@@ -46,7 +46,7 @@ def run_job(
     Raises `OutOfTime`, with its work saved, once the deadline has passed.
     """
     try:
-        return _run(job, place, report, note)
+        return _run_within_memory(job, place, report, note)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
@@ -55,10 +55,24 @@ def run_job(
             "Give it more resources, or use lora or gradient_checkpointing."
         ) from error
     finally:
-        _SHELF.trim()
         if place.gpu:
             release()
         return_freed_memory()
+
+
+def _run_within_memory(
+    job: Job, place: Workplace, report: Callable[[float], None], note: Callable[[str], None]
+) -> Spent:
+    """The static engine holds a copy of the weights, so under `auto` a run that it cannot fit gets the plain one."""
+    try:
+        return _run(job, place, report, note)
+    except (RuntimeError, MemoryError) as error:
+        if not (is_out_of_memory(error) and job.engine == "auto" and _SHELF.is_static):
+            raise
+    _SHELF.clear()  # only now, since the exception holds the model
+    spent = _run(job.model_copy(update={"engine": "plain"}), place, report, note)
+    spent.engine_note = f"The GPU has too little memory for {job.backbone} on the static engine, so it runs on plain."
+    return spent
 
 
 def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Callable[[str], None]) -> Spent:

@@ -30,15 +30,15 @@ class StaticT5Backbone(T5Backbone):
         workspaces: WorkspaceCache | None = None,
     ) -> None:
         super().__init__(model, tokenizer, device)
-        self._graphs, self._workspaces = graphs, workspaces or WorkspaceCache()
+        self._graphs, self.workspaces = graphs, workspaces or WorkspaceCache()
 
     @property
     def engine(self) -> str:
-        workspace = self._workspaces.current
+        workspace = self.workspaces.current
         return "graphs" if self._graphs and workspace and workspace.graphs.enabled else "static"
 
     def engine_note(self) -> str | None:
-        workspace = self._workspaces.current
+        workspace = self.workspaces.current
         if workspace and workspace.graphs.refusal:
             return f"{workspace.graphs.refusal}, so runs go on without graphs."
         return None
@@ -46,7 +46,7 @@ class StaticT5Backbone(T5Backbone):
     def workspace(self) -> Workspace:
         """One that holds the model's weights as they are now."""
         groups, dtype = weight_groups(self.model), torch.bfloat16 if self._bf16 else torch.float32
-        workspace = self._workspaces.get(Architecture.of(self.model), groups, dtype, self._graphs)
+        workspace = self.workspaces.get(Architecture.of(self.model), groups, dtype, self._graphs)
         workspace.weights.load(groups)
         return workspace
 

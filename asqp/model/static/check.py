@@ -63,7 +63,7 @@ def static_fault(device: torch.device) -> str | None:
     try:
         with torch.inference_mode(False):
             return _fault(device)
-    except RuntimeError as error:
+    except (RuntimeError, FloatingPointError) as error:
         if is_out_of_memory(error) or "CUDA error" in str(error):  # the plain engine would fail as well
             raise
         return str(error).partition("\n")[0]

@@ -1,15 +1,15 @@
 """Capturing steps as CUDA graphs, and making sure that a replay does what the step does."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from asqp.errors import CaptureFailed
-from asqp.model.memory import fits, is_out_of_memory, release
+from asqp.model.memory import is_out_of_memory, release
 
-R = TypeVar("R")
 Step = Callable[[], None]
 
 _MOST_GRAPHS = 512
@@ -43,9 +43,10 @@ class CudaRecorder:
                 with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
                     step()
             except RuntimeError as error:
+                # Ending a capture that went wrong raises an error of its own, which leaves the context in doubt.
                 if is_out_of_memory(error):
                     raise
-                raise CaptureFailed(str(error).partition("\n")[0]) from error
+                raise CaptureFailed(str(error.__context__ or error).partition("\n")[0]) from error
         return graph.replay
 
 
@@ -93,13 +94,18 @@ class Graphs:
             self._seen.add(key)
             step()
 
-    def within_memory(self, work: Callable[[], R]) -> R:
-        """What `work` gives. If memory runs out while graphs hold some, they are given up and it starts again."""
-        if self.enabled:
-            if (result := fits(work, can_shrink=True)) is not None:
-                return result
-            self._give_up("The GPU has too little memory for CUDA graphs")
-        return work()
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        """Frees the graphs' memory for work that has run out of it. They stay off only if that helps."""
+        was_enabled, self._recorder = self.enabled, None
+        self._forget()
+        try:
+            yield
+        except BaseException:
+            self._recorder = recorder_for(self._device) if was_enabled else None
+            raise
+        if was_enabled:
+            self.refusal = "The GPU has too little memory for CUDA graphs"
 
     def _check(self, key: Hashable, step: Step, replay: Step, written: Sequence[Tensor]) -> None:
         generator = generator_of(self._device)
@@ -119,13 +125,10 @@ class Graphs:
         if all(map(_agree, written, expected)):
             self._checked[key] = self._unchecked.pop(key)
             return
-        self._give_up("The replay of a CUDA graph differed from the step that it captured")
+        self._recorder, self.refusal = None, "The replay of a CUDA graph differed from the step that it captured"
+        self._forget()
         rewind()
         step()
-
-    def _give_up(self, reason: str) -> None:
-        self._recorder, self.refusal = None, reason
-        self._forget()
 
     def _forget(self) -> None:
         if self._device.type == "cuda":
@@ -138,6 +141,7 @@ def generator_of(device: torch.device) -> Any:
     """The generator that dropout draws from on this device, in a replay too."""
     if device.type != "cuda":
         return torch.default_generator
+    torch.cuda.init()  # there are no generators before
     return torch.cuda.default_generators[torch.cuda.current_device() if device.index is None else device.index]
 
 

@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from asqp.model.memory import is_out_of_memory
 from asqp.model.static.automaton import Automaton
 from asqp.model.static.backbone import LEAST_WIDTH, StaticT5Backbone
 from asqp.model.static.batch import Grid, Indices, columns, grid, padded, upload
@@ -44,14 +43,10 @@ class Request(NamedTuple):
 def search(backbone: StaticT5Backbone, requests: Sequence[Request], beams: int) -> list[list[list[int]]]:
     """For each sentence, the tokens of each view's best output."""
     # The workspace and the graphs' own state serve training too, which tensors of inference mode cannot.
-    with torch.inference_mode(False), torch.no_grad(), torch.autocast(backbone.device.type, enabled=False):
+    no_autocast = torch.autocast(backbone.device.type, enabled=False)
+    with backbone.workspaces.lock, torch.inference_mode(False), torch.no_grad(), no_autocast:
         workspace = backbone.workspace()
-        try:
-            return workspace.graphs.within_memory(partial(_search, backbone, workspace, requests, beams))
-        except (RuntimeError, MemoryError) as error:
-            if is_out_of_memory(error):  # the smaller batch that follows needs the room
-                workspace.trim(0)
-            raise
+        return workspace.within_memory(partial(_search, backbone, workspace, requests, beams))
 
 
 def _search(
@@ -136,11 +131,13 @@ def resized(
             continue
         dimension, filling = _ROOM[name]
         shape = [*kept.shape[:dimension], room, *kept.shape[dimension + 1 :]]
+        # Each size of room has its own buffer, so that the usual small ones stay when a rare large one is let go.
         # Even hidden keys must be numbers, so the cache is cleared too.
-        placed[name] = workspace.buffer(name, shape, kept.dtype).fill_(filling)
+        placed[name] = workspace.buffer(f"{name} {room}", shape, kept.dtype).fill_(filling)
         placed[name].narrow(dimension, 0, kept.shape[dimension]).copy_(kept)
     placed["scores"][len(rows) :].fill_(-torch.inf)
     bias = _placed(workspace, "position_bias", network.position_bias("decoder", room).to(network.dtype))
+    workspace.trim()
     return Searches(**placed), common._replace(position_bias=bias)
 
 

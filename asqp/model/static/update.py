@@ -34,7 +34,7 @@ class StaticUpdate:
 
     def gradients(self, parts: Sequence[Sequence[Item]], shapes: Sequence[Shape], seed: int) -> Tensor:
         """Gives the mean loss of the parts' target tokens, still on the device. `seed` is that of dropout."""
-        loss = self._workspace.graphs.within_memory(partial(self._accumulate, parts, shapes, seed))
+        loss = self._workspace.within_memory(partial(self._accumulate, parts, shapes, seed))
         for weight, gradient in self._pairs:
             weight.grad = gradient
         return loss
@@ -47,23 +47,24 @@ class StaticUpdate:
         loss = workspace.buffer("loss", [1], torch.float32)
         results = [loss, *self._gradients]
         for n, part in enumerate(parts):
-            earlier = [result.clone() for result in results] if n else []  # a pass overwrites them
             shape = shape_for(part, shapes)
             packed = staged(pack(part, shape, self._start, tokens), workspace.device)
             inputs = workspace.buffer("batch", packed.shape, packed.dtype).copy_(packed, non_blocking=True)
-            step = partial(self._pass, inputs, shape, results)
+            step = partial(self._pass, inputs, shape, results, adds=n > 0)
             if self._recompute:  # it saves the generator's state, which a capture forbids
                 step()
             else:
-                workspace.graphs.run((shape, inputs.data_ptr(), loss.data_ptr()), step, results)
-            if earlier:
-                torch._foreach_add_(results, earlier)
+                workspace.graphs.run((shape, n > 0, inputs.data_ptr(), loss.data_ptr()), step, results)
         return loss.clone()
 
-    def _pass(self, inputs: Tensor, shape: Shape, results: list[Tensor]) -> None:
-        """It touches nothing outside the workspace."""
+    def _pass(self, inputs: Tensor, shape: Shape, results: list[Tensor], adds: bool) -> None:
+        """It touches nothing outside the workspace. A batch's first part overwrites `results`, and the others add."""
         weights = self._workspace.weights.tensors
         leaves = {name: weights[name].detach().requires_grad_() for name in self._trained}
         network = Network(self._workspace.architecture, weights | leaves, training=True, recompute=self._recompute)
         loss = network.loss(unpack(inputs, shape))
-        copy_all(results, [loss.detach()[None], *torch.autograd.grad(loss, list(leaves.values()))])
+        found = [loss.detach()[None], *torch.autograd.grad(loss, list(leaves.values()))]
+        if adds:
+            torch._foreach_add_(results, found)
+        else:
+            copy_all(results, found)

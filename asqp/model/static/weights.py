@@ -107,13 +107,13 @@ class JoinedTensors:
 
 
 def copy_all(targets: list[Tensor], sources: list[Tensor]) -> None:
-    """One operator for each pair of data types. With mixed types in a list, torch copies tensor by tensor."""
-    by_types: dict[object, tuple[list[Tensor], list[Tensor]]] = {}
+    """In a few operators. torch copies a list tensor by tensor unless all its types and layouts agree."""
+    by_kind: dict[object, tuple[list[Tensor], list[Tensor]]] = {}
     for target, source in zip(targets, sources, strict=True):
-        its_targets, its_sources = by_types.setdefault((target.dtype, source.dtype), ([], []))
+        its_targets, its_sources = by_kind.setdefault((target.dtype, source.dtype, source.is_contiguous()), ([], []))
         its_targets.append(target)
         its_sources.append(source)
-    for its_targets, its_sources in by_types.values():
+    for its_targets, its_sources in by_kind.values():
         torch._foreach_copy_(its_targets, its_sources)
 
 

@@ -1,18 +1,23 @@
 """The device memory that static steps read and write. It outlives a run, and so do the graphs that point into it."""
 
 import math
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from asqp.model.memory import fits
 from asqp.model.static.graphs import Graphs
 from asqp.model.static.weights import Architecture, Groups, JoinedTensors
 
+R = TypeVar("R")
+
 #: A buffer that has to grow moves, and the graphs on it are of no more use. So even the smallest has these bytes.
 _LEAST_BYTES = 2**21
-#: Larger buffers are not kept from one job to the next.
+#: The most that buffers hold while they are not in use.
 _KEPT_BYTES = 2**31
 
 
@@ -47,7 +52,20 @@ class Workspace:
         return self._buffers[name][:size].view(dtype).view(*shape)
 
     def trim(self, most_bytes: int = _KEPT_BYTES) -> None:
-        self._buffers = {name: buffer for name, buffer in self._buffers.items() if len(buffer) <= most_bytes}
+        """Lets go of the largest buffers. A tensor that `buffer` gave stays valid for as long as it is held."""
+        while sum(map(len, self._buffers.values())) > most_bytes:
+            del self._buffers[max(self._buffers, key=lambda name: len(self._buffers[name]))]
+
+    def within_memory(self, work: Callable[[], R]) -> R:
+        """What `work` gives. If memory runs out, it starts again without all that is only kept for speed."""
+        if (result := fits(work, can_shrink=True)) is not None:
+            return result
+        self.trim(0)
+        try:
+            with self.graphs.making_room():
+                return work()
+        finally:
+            self.trim(0)
 
 
 class WorkspaceCache:
@@ -55,6 +73,8 @@ class WorkspaceCache:
 
     def __init__(self) -> None:
         self.current: Workspace | None = None
+        #: Held while decoding, which a program may ask of one model from several threads.
+        self.lock = threading.Lock()
 
     def get(self, architecture: Architecture, groups: Groups, dtype: torch.dtype, graphs: bool) -> Workspace:
         if not self.current or self.current.signature != Workspace.signature_of(architecture, groups, dtype, graphs):
