@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from asqp.predict.model import Model
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 
 def load(path: str | PathLike[str], device: str | None = None) -> "Model":
