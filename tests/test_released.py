@@ -74,7 +74,7 @@ def test_a_cell_with_only_the_settings_that_it_logged_matches_a_paper(release):
     then = [cell["settings"] for plan in plans for cell in plan["cells"]]
     added = {name for cell in then for name in Settings(**cell).effective() if name not in cell}
     cell = {name: value for name, value in Settings(order="ilo", beams=5).effective().items() if name not in added}
-    assert "random_batches" in added and published(cell)["f1"] == 49.05
+    assert ("random_batches" in added) == (release.name < "0.4") and published(cell)["f1"] == 49.05
     assert published(cell | {"constrained": True}) is None
 
 
