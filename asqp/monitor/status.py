@@ -13,22 +13,13 @@ import psutil
 from asqp.errors import InputError, quoted, suggestion
 from asqp.settings import label, varying
 from asqp.sweep.board import FORMAT, HEARTBEAT_SECONDS, STATUS_FILE
+from asqp.sweep.latest import sweep_folders as sweep_folders
 from asqp.sweep.spec import Prune
 
 Status = dict[str, Any]
 STATES = ("finished", "pruned", "failed", "running", "pending")
 #: A launcher on another machine is taken for dead after this long without a sign. NFS may lag by a minute.
 _SILENCE = 24 * HEARTBEAT_SECONDS
-
-
-def sweep_folders(workdir: Path) -> list[Path]:
-    """The latest first."""
-
-    def changed(folder: Path) -> tuple[bool, float]:
-        status = folder / STATUS_FILE
-        return status.exists(), (status if status.exists() else folder).stat().st_mtime
-
-    return sorted((path for path in workdir.glob("sweeps/*") if path.is_dir()), key=changed, reverse=True)
 
 
 def read_status(workdir: Path, sweep: str | None = None) -> Status:

@@ -18,13 +18,12 @@ from asqp.report.formats import as_csv, as_latex, as_markdown
 from asqp.report.layout import Layout
 from asqp.report.page import page
 from asqp.report.published import published_table
-from asqp.report.results import Results, results_of, sweep_names
+from asqp.report.results import Results
 from asqp.report.savings import pruning_table
 from asqp.report.search import search_table
+from asqp.report.sources import load_results as load_results
 from asqp.report.table import Table
 from asqp.report.tables import ablation_table, f1_table, robustness_table
-from asqp.tracking.read import Log, read_logs
-from asqp.tracking.remote import SCHEME, read_project
 
 Makers = dict[str, Callable[[Results], Table]]
 #: What a sweep prints.
@@ -40,19 +39,6 @@ def all_tables(layout: Layout | None = None) -> Makers:
         | {"data": data_table, "pruning": pruning_table, "search": search_table}
         | DIAGNOSIS
     )
-
-
-def load_results(source: Path | str, sweep: str | None = None, note: Callable[[str], None] = lambda _: None) -> Results:
-    """The named sweep, or the latest, from a folder that holds W&B runs or from `wandb://ENTITY/PROJECT`."""
-    logs, torn = _logs(source)
-    for place in torn:
-        note(f"{place} is torn or unfinished, and is not counted.")
-    if not (names := sweep_names(logs)):
-        remedy = "Upload offline logs with `wandb sync`" if _is_remote(source) else "Give a sweep's work directory"
-        raise InputError(f"{source}: there is no W&B log of a sweep here. {remedy}.")
-    if sweep is None and len(names) > 1:
-        note(f"Showing the latest sweep, {names[0]}. --sweep chooses among {', '.join(names)}.")
-    return results_of(logs, sweep or names[0], note)
 
 
 def write_report(results: Results, folder: Path, layout: Layout | None = None) -> None:
@@ -79,15 +65,3 @@ def _write(folder: Path, files: Mapping[str, bytes], outdated: Sequence[str]) ->
             (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: the report cannot be written ({error.strerror}). Give another folder.") from None
-
-
-def _is_remote(source: Path | str) -> bool:
-    return str(source).startswith(SCHEME)
-
-
-def _logs(source: Path | str) -> tuple[list[Log], Sequence[object]]:
-    if _is_remote(source):
-        return read_project(str(source))
-    folder = Path(source).expanduser()
-    # A work directory may hold others, whose sweeps are not its own.
-    return read_logs(folder / "wandb" if (folder / "store" / "format.json").is_file() else folder)
