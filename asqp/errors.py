@@ -1,7 +1,10 @@
 """The package's errors, and the wording that their messages share."""
 
-import difflib
+import re
 from collections.abc import Iterable
+from difflib import SequenceMatcher
+from itertools import product
+from math import ceil
 
 
 class InputError(Exception):
@@ -13,9 +16,51 @@ class CaptureFailed(Exception):
 
 
 def suggestion(word: object, options: Iterable[str]) -> str:
-    """` Did you mean ...?` with the option nearest to a misspelt word, or nothing when none is near."""
-    nearest = difflib.get_close_matches(str(word)[:100].lower(), list(options), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    """` Did you mean ...?` with the option that a word is a typo of or shares a stem with, or else nothing."""
+    typed, known = _words(str(word)), {option: _words(option) for option in options}
+    near = [option for option, words in known.items() if _is_typo("".join(typed), "".join(words))]
+    near = near or [option for option, words in known.items() if _is_related(typed, words)]
+    nearest = max(near, key=lambda option: _similarity(typed, known[option]), default=None)
+    return "" if nearest is None else f" Did you mean {nearest!r}?"
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name[:100].casefold())
+
+
+def _similarity(words: list[str], others: list[str]) -> tuple[float, int]:
+    """Where as many letters match, two swapped letters are nearer than two wrong ones."""
+    one, other = "_".join(words), "_".join(others)
+    return SequenceMatcher(None, one, other).ratio(), -_edit_distance(one, other)
+
+
+def _is_typo(typed: str, option: str) -> bool:
+    """One edit is allowed, and more in a longer word. People seldom get the first letter wrong."""
+    length = max(len(typed), len(option))
+    allowed = max(1, length // (3 if typed[:1] == option[:1] else 5))
+    return length > allowed and _edit_distance(typed, option) <= allowed
+
+
+def _is_related(typed: list[str], option: list[str]) -> bool:
+    """As `pruning` is to `prune`, and `num_beams` to `beams`."""
+    return _similarity(typed, option)[0] >= 0.6 and any(_share_stem(*words) for words in product(typed, option))
+
+
+def _share_stem(one: str, other: str) -> bool:
+    stem = max(3, ceil(min(len(one), len(other)) * 2 / 3))
+    return one[:stem] == other[:stem]
+
+
+def _edit_distance(one: str, other: str) -> int:
+    """How many letters must be added, dropped, replaced or swapped with the next."""
+    rows = [list(range(len(other) + 1))]
+    for i, letter in enumerate(one):
+        rows.append(row := [i + 1])
+        for j, theirs in enumerate(other):
+            row.append(min(row[j] + 1, rows[i][j + 1] + 1, rows[i][j] + (letter != theirs)))
+            if i and j and (letter, one[i - 1]) == (other[j - 1], theirs):
+                row[-1] = min(row[-1], rows[i - 1][j - 1] + 1)
+    return rows[-1][-1]
 
 
 def quoted(value: object) -> str:
