@@ -69,6 +69,27 @@ def test_awkward_terms_come_back_as_the_sentence_has_them(t5_tokenizer, name, or
     assert set(ids) <= codec.vocabulary(sentence) if fast else codec.vocabulary(sentence) is None
 
 
+@pytest.mark.parametrize(
+    ("sentence", "aspect", "opinion"),
+    [
+        ("Übel: Die Ölwanne leckt.", "Ölwanne", "Übel"),
+        ("Der Sitz (Ärmel inklusive) ist ÄUSSERST schlecht!", "Ärmel", "ÄUSSERST schlecht"),
+        ("The ají, sadly, was {Ødd}.", "ají", "Ødd"),
+        ("Tea/ají-sauce: so-so…really.", "ají-sauce", "so-so…"),
+        ("Der Ölfilter ist gut👍👍!", "Öl", "gut👍"),
+        ("The Crème™, if you ask me, was \ufb01ne.", "Crème™", "\ufb01ne"),
+    ],
+)
+def test_a_term_that_the_tokenizer_changes_is_found_beside_punctuation(t5_tokenizer, sentence, aspect, opinion):
+    quad = Quad(aspect, "part quality", opinion, "negative")
+    for name, order in TEMPLATES:
+        for fast in (False, True):
+            codec = Codec(t5_tokenizer, template_for(name, order), [quad.category], fast)
+            assert codec.quads(sentence, codec.target([quad], order)) == [quad]
+    foreign = codec.quads(sentence, codec.target([quad._replace(opinion="Ätzend")], order))
+    assert foreign == [quad._replace(opinion="<unk>tzend")]
+
+
 def test_fast_markers_are_one_token_each(t5_tokenizer):
     codec = Codec(t5_tokenizer, template_for("markers", ORDERS[0]), ["food"], fast=True)
     assert len(codec.target([Quad("soup", "food", "thin", "negative")] * 2, ORDERS[0])) == 8 + 1 + 8 + 1

@@ -4,11 +4,16 @@ A tokenizer does not give back every string: T5's turns `í` and braces into `<u
 therefore looked for in what the tokenizer makes of the sentence, and answered with the sentence's own words.
 """
 
+import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 
 from asqp.data.quads import Quad, tidy
+from asqp.data.words import MARKS
+
+#: Where a term may begin and end other than at a space, the likelier first: at punctuation, or at any letter.
+_UNITS = (re.compile(rf"[\w{MARKS}]+|\S"), re.compile(rf"\S[{MARKS}]*"))
 
 
 def squeezed(text: str) -> str:
@@ -19,12 +24,12 @@ class Aligner:
     def __init__(self, sentence: str, round_trip: Callable[[str], str], categories: Mapping[str, str]) -> None:
         """`categories` gives each known category by its squeezed round trip."""
         self._sentence = tidy(sentence)
-        self._round_trip = round_trip
+        self._as_seen = cache(lambda text: squeezed(round_trip(text)))
         self._categories = categories
 
     @cached_property
     def _seen(self) -> list[str]:
-        return [squeezed(self._round_trip(word)) for word in self._sentence.split()]
+        return list(map(self._as_seen, self._sentence.split()))
 
     def find(self, term: str) -> str | None:
         """The part of the sentence that a generated term stands for."""
@@ -35,7 +40,27 @@ class Aligner:
         for start, first in word_at.items():
             if seen.startswith(wanted, start) and start + len(wanted) in word_at:
                 return " ".join(words[first : word_at[start + len(wanted)]])
-        return None
+        if seen == squeezed(self._sentence):  # the tokenizer lost nothing, so the model wrote something else
+            return None
+        return next(filter(None, (self._among(units, wanted) for units in self._units)), None)
+
+    @cached_property
+    def _units(self) -> list[list[tuple[int, int]]]:
+        return [[match.span() for match in unit.finditer(self._sentence)] for unit in _UNITS]
+
+    def _among(self, units: list[tuple[int, int]], wanted: str) -> str | None:
+        """The shortest run of units that the tokenizer turns into `wanted`.
+
+        A run is tokenised as a whole, since neighbouring unknown characters become a single `<unk>`.
+        """
+        found = []
+        for first, (start, _) in enumerate(units):
+            for _, end in units[first : first + len(wanted)]:
+                if (seen := self._as_seen(self._sentence[start:end])) == wanted:
+                    found.append(self._sentence[start:end])
+                if seen == wanted or not wanted.startswith(seen):
+                    break
+        return min(found, key=len, default=None)
 
     def restore(self, quad: Quad) -> Quad:
         return Quad(
