@@ -66,6 +66,9 @@ BENCHMARKS = {
         },
     ),
 }
+#: The sizes and digests of rest15's dev and rest16's train. Each has a term whose spaces differ from its sentence's,
+#: and is read as published under any path and in any format.
+SPACED_OTHERWISE = {209: "70716efb84f4c1d68523f5eb", 1264: "a69f02711db894724f5c1936"}
 
 
 def benchmark_folder(name: str) -> Path:

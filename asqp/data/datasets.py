@@ -7,8 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from asqp.data.benchmarks import BENCHMARKS, benchmark_folder
+from asqp.data.folders import split_files
+from asqp.data.formats import other_task
+from asqp.data.labels import is_null
 from asqp.data.quads import Example
-from asqp.data.read import read_examples
+from asqp.data.read import read_as_published, read_examples
 from asqp.data.split import split as split_examples
 from asqp.digests import digest
 from asqp.errors import InputError, quoted, suggestion
@@ -63,19 +66,14 @@ def load_dataset(
             f"{quoted(name)} is not a built-in dataset, and {path} is not a folder or a file. Use "
             f"{', '.join(BUILT_IN)}, a file, or a folder with train.*, dev.* and test.*.{suggestion(name, BUILT_IN)}"
         )
-    files = [_split_file(path, split) for split in SPLITS] if path.is_dir() else [path]
-    read = [read_examples(file, polarities=polarities, note=note) for file in files]
+    files = split_files(path, note) if path.is_dir() else [path]
+    reader = read_as_published if name in BENCHMARKS else read_examples
+    read = [reader(file, polarities=polarities, note=note) for file in files]
     dataset = Dataset(*(read if path.is_dir() else split_examples(read[0])))
     if not dataset.train:
         raise InputError(f"{path}: train, dev and test need three different sentences at least. Add more.")
     if not dataset.categories:
         raise InputError(f"{files[0]}: no sentence has a quad among those for training. Add labelled sentences.")
+    if all(map(is_null, dataset.categories)):
+        raise other_task(str(files[0]), f"it has no categories for training but {quoted(dataset.categories[0])}", 3)
     return dataset
-
-
-def _split_file(folder: Path, split: str) -> Path:
-    found = sorted(folder.glob(f"{split}.*"))
-    if len(found) != 1:
-        names = " and ".join(path.name for path in found) or f"no {split}.* file"
-        raise InputError(f"{folder} has {names}. A dataset needs exactly one each of train.*, dev.* and test.*.")
-    return found[0]

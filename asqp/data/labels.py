@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -13,11 +13,28 @@ SKIP = "skip"
 #: What an unknown polarity can be mapped to.
 MEANINGS = (*POLARITIES, SKIP)
 _SPELLINGS = {spelling: polarity for polarity in POLARITIES for spelling in (polarity, polarity[:3])}
+#: What files put where they have no category.
+_NO_CATEGORY = {"null", "none", "n/a", "na", "nan", "-"}
+BOM = "\ufeff"
 
 
 @lru_cache(maxsize=1000)
 def _folded(word: str) -> str:
-    return normalize("NFKC", word).strip().casefold()
+    return normalize("NFKC", without_bom(word)).strip().casefold()
+
+
+def is_polarity(word: str, mapped: Collection[str]) -> bool:
+    """Whether the word is a known polarity, or one of those that the user has `mapped`."""
+    return _folded(word) in _SPELLINGS or _folded(word) in map(_folded, mapped)
+
+
+def is_null(category: str) -> bool:
+    return _folded(category) in _NO_CATEGORY
+
+
+def without_bom(text: str) -> str:
+    """A byte-order mark gets into a text that was read from the start of another file."""
+    return text.replace(BOM, "").strip() if BOM in text else text
 
 
 class Labels:
@@ -37,7 +54,8 @@ class Labels:
                 self._skipped[_folded(quad.polarity)] += 1
             else:
                 terms = _term(quad.aspect, text), _term(quad.opinion, text)
-                quads.append(found := Quad(terms[0], tidy(quad.category), terms[1], polarity or tidy(quad.polarity)))
+                category = tidy(without_bom(quad.category))
+                quads.append(found := Quad(terms[0], category, terms[1], polarity or tidy(quad.polarity)))
                 if not (self._predictions or (polarity and found.category)):
                     raise InputError(f"{place}: {_fault(found, polarity)}")
         return quads
@@ -48,7 +66,7 @@ class Labels:
 
 def _term(term: str | None, text: str) -> str | None:
     """`NULL` in any case is a word, if the sentence has it."""
-    term = tidy(term or "")
+    term = tidy(without_bom(term or ""))
     return None if term.upper() == "NULL" and not re.search(rf"\b{term}\b", text) else term or None
 
 

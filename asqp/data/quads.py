@@ -1,6 +1,6 @@
 """Quads and examples, the values that every other package passes around."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -25,12 +25,25 @@ class Quad(NamedTuple):
         )
 
 
+class Origin(NamedTuple):
+    """Where a sentence stands in the user's file, and what the file says of where it comes from."""
+
+    #: Such as `reviews.csv:12`.
+    place: str
+    #: The id of its review.
+    review: str | None = None
+    #: The sentence that it is a rewrite of.
+    source: str | None = None
+
+
 @dataclass(frozen=True)
 class Example:
     """A sentence with its quads."""
 
     text: str
     quads: tuple[Quad, ...] = ()
+    #: For messages and the search for leaks. It is in no comparison and no key.
+    origin: Origin | None = field(default=None, compare=False, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The example as one row of the project's JSON Lines format."""

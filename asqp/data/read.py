@@ -8,22 +8,27 @@ from unicodedata import normalize
 
 from asqp.data.formats import (
     HEAD_LINES,
+    LINE_LIMIT,
     NUMBERED_POLARITIES,
     Record,
     lines,
     objects,
+    other_task,
+    semeval,
     separated,
     table,
     tuples,
     workbook,
 )
-from asqp.data.formats.objects import json_row
-from asqp.data.labels import Labels
-from asqp.data.quads import Example, tidy
+from asqp.data.formats.groups import GroupedRecord
+from asqp.data.formats.json_rows import is_object, json_row
+from asqp.data.labels import Labels, without_bom
+from asqp.data.quads import Example, Origin, tidy
+from asqp.data.spacing import respace
 from asqp.errors import InputError
 from asqp.files import decoded, read_bytes, read_text
 
-__all__ = ["is_plain", "json_row", "numbered_lines", "read_examples", "read_records", "texts_in"]
+__all__ = ["is_plain", "json_row", "numbered_lines", "read_as_published", "read_examples", "read_records", "texts_in"]
 
 Note = Callable[[str], None]
 
@@ -35,19 +40,35 @@ def read_examples(
 
     A file of `predictions` may hold any polarity and an empty category: those are wrong answers, not bad input.
     """
-    records = read_records(path, predictions, polarities, note)
-    return [Example(record.text, tuple(filter(None, record.quads))) for record in records]
+    return list(map(_example, read_records(path, predictions, polarities, note)))
+
+
+def read_as_published(path: Path, *, polarities: Mapping[str, str] | None, note: Note) -> list[Example]:
+    """For a benchmark, whose terms keep their own spacing."""
+    return list(map(_example, _labelled(path, False, polarities, note)))
 
 
 def read_records(path: Path, predictions: bool, polarities: Mapping[str, str] | None, note: Note) -> list[Record]:
     """The examples with their places. A table's rows with the same text are one."""
+    respace(records := _labelled(path, predictions, polarities, note), note)
+    return records
+
+
+def _example(record: Record) -> Example:
+    groups = (record.review, record.source) if isinstance(record, GroupedRecord) else (None, None)
+    return Example(record.text, tuple(filter(None, record.quads)), Origin(record.place, *groups))
+
+
+def _labelled(path: Path, predictions: bool, polarities: Mapping[str, str] | None, note: Note) -> list[Record]:
     labels, found = Labels(polarities or {}, predictions), dict[object, Record]()
     records, is_table = _records(read_bytes(path), path, True, predictions, note, polarities or ())
-    for place, text, written in records:
-        if not (text := normalize("NFC", text.strip() if is_table else text)).strip():
-            raise InputError(f"{place}: the sentence is empty. Fill it in or remove the line.")
-        record = found.setdefault(tidy(text) if is_table else len(found), Record(place, text, []))
-        record.quads.extend(labels.quads(written, text, place))
+    for row in records:
+        if not (text := normalize("NFC", without_bom(row.text.strip() if is_table else row.text))).strip():
+            raise InputError(f"{row.place}: the sentence is empty. Fill it in or remove the line.")
+        record = found.setdefault(tidy(text) if is_table else len(found), row._replace(text=text, quads=[]))
+        record.quads.extend(labels.quads(row.quads, text, row.place))
+    if not predictions:
+        _require_categories(found.values())
     if not found:
         raise InputError(f"{path}: the file has no sentences. {table.SHAPE if is_table else objects.SHAPE}")
     if is_table and not predictions and (bare := [record.place for record in found.values() if not record.quads]):
@@ -57,9 +78,15 @@ def read_records(path: Path, predictions: bool, polarities: Mapping[str, str] | 
     return list(found.values())
 
 
+def _require_categories(records: Collection[Record]) -> None:
+    categories = [(record.place, quad.category) for record in records for quad in record.quads if quad]
+    if {category for _, category in categories} == {"NULL"}:
+        raise other_task(categories[0][0], "every category of the file is NULL, so it has no categories", 3)
+
+
 def texts_in(data: bytes, name: object, note: Note) -> list[str]:
     """The texts alone, exactly as they stand, of a file that need not have labels and may be plain lines."""
-    return [record.text for record in _records(data, name, False, False, note)[0]]
+    return [without_bom(record.text) for record in _records(data, name, False, False, note)[0]]
 
 
 def is_plain(text: str) -> bool:
@@ -77,11 +104,13 @@ def _records(
     numbered = {number: polarity for number, polarity in NUMBERED_POLARITIES.items() if number not in mapped}
     match kind := _format(text, name, labelled):
         case "json":
-            return objects.records(text, name, labelled, predictions), False
+            return objects.records(text, name, labelled, predictions, note, mapped), False
+        case "xml":
+            return semeval.records(text, name, labelled, note), False
         case "tuples":
-            return tuples.records(text, name, numbered), False
-        case "acos":
-            return tuples.acos_records(text, name, numbered), False
+            return tuples.records(text, name, numbered, note), False
+        case "acos" | "hashes":
+            return tuples.acos_records(text, name, numbered, kind == "hashes"), False
         case "plain" if not labelled:
             if str(name).lower().endswith((".csv", ".tsv")):
                 note(f"{name}: its first line names no column `text`, so each whole line is taken as a text.")
@@ -96,27 +125,36 @@ def _records(
 
 
 def _format(text: str, name: object, labelled: bool) -> str:
-    """`json`, `tuples`, `acos`, `plain`, or a table's separator."""
+    """`json`, `xml`, `tuples`, `acos`, `hashes`, `plain`, or a table's separator."""
     if objects.is_array(text):
         return "json"
+    # JSON and XML may be one long line, so they are known by their start alone.
+    start = text[: 2 * LINE_LIMIT].lstrip().partition("\n")[0].strip()
+    if tuples.LABELS.search(start) and start.endswith("]") and len(start) <= LINE_LIMIT:
+        return "tuples"
+    if is_object(text):
+        return "json"
+    if semeval.is_xml(text):
+        return "xml"
     if not (head := list(islice(filter(None, (line.strip() for _, line in lines(text, name))), HEAD_LINES))):
         return "plain"
-    if tuples.LABELS.search(head[0]) and head[0].endswith("]"):
-        return "tuples"
-    if re.match(r'\{\s*("|\}?$)', head[0]):
-        return "json"
-    if tuples.ACOS_LABEL.search(head[0]):
-        return "acos"
-    if separator := separated.separator(head, True):
-        return separator
-    if any(tuples.ACOS_LABEL.search(line) for line in head):
-        return "acos"
+    if kind := _with_word_offsets(head[:1]) or separated.separator(head, True) or _with_word_offsets(head):
+        return kind
     if not labelled:  # a header of text alone is too like a sentence to be looked for below the first line
         prose = re.match(r"(content|comments?), ", head[0], re.IGNORECASE)
         return (not prose and separated.separator(head[:1], False)) or "plain"
     if any("####" in line for line in head):  # broken, but clear enough for an error
         return "tuples"
     return "json" if any(line.startswith("{") for line in head) else "plain"
+
+
+def _with_word_offsets(head: list[str]) -> str | None:
+    for line in head:
+        if tuples.has_hash_offsets(line):
+            return "hashes"
+        if tuples.ACOS_LABEL.search(line):
+            return "acos"
+    return None
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:

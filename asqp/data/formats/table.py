@@ -3,22 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from unicodedata import normalize
 
 from asqp.data.formats import HEAD_LINES, Record, other_task
+from asqp.data.formats.groups import grouped, is_telling
+from asqp.data.formats.names import SYNONYMS, field_of, names_for, only_name, plain
 from asqp.data.quads import Quad, tidy
 from asqp.errors import InputError, quoted
 
 SHAPE = "A table has one quad a row, under the columns text, aspect, category, opinion and polarity."
-_SYNONYMS = {
-    "text": ("sentence", "review", "reviewtext", "sentencetext", "comment", "rawwords", "content"),
-    "aspect": ("aspectterm", "target", "aspecttarget", "opiniontarget", "at"),
-    "category": ("aspectcategory", "ac"),
-    "opinion": ("opinionterm", "opinionword", "opinionexpression", "opinionphrase", "ot"),
-    "polarity": ("sentiment", "sentimentpolarity", "sentimentlabel", "sp"),
-}
-_COLUMNS = {word: column for column, words in _SYNONYMS.items() for word in (column, *words)}
-_COLUMNS |= {f"{word}s": column for word, column in _COLUMNS.items() if len(word) > 2}
 #: How people mark an implicit term in a table, besides an empty cell.
 _BLANKS = {"n/a", "na", "none", "nan", "implicit"}
 _DASHES = {"-", "\u2013", "\u2014"}
@@ -35,12 +27,8 @@ class Number(str):
     """A spreadsheet's number, which it may have shown otherwise."""
 
 
-def _plain(cell: str) -> str:
-    return re.sub(r"[\W_]+", "", normalize("NFKC", cell[:100]).casefold())
-
-
 def _named(cells: Sequence[str]) -> set[str]:
-    return {column for cell in cells if (column := _COLUMNS.get(_plain(cell)))}
+    return {column for cell in cells if (column := field_of(cell))}
 
 
 def is_header(cells: Sequence[str], labelled: bool) -> bool:
@@ -59,9 +47,10 @@ def header_among(head: Sequence[Sequence[str]], labelled: bool) -> int | None:
 def records(rows: Iterator[Row], labelled: bool, note: Callable[[str], None]) -> Iterator[Record]:
     """One for each row, or for each text where a table of quads is read for its texts alone."""
     place, header, rows = _below_header(rows, labelled, note)
-    places, names = _places(header, place, labelled), list(map(_plain, header))
-    if not (of_quads := len(_named(header)) == len(_SYNONYMS)):
+    places, names = _places(header, place, labelled), list(map(plain, header))
+    if not (of_quads := len(_named(header)) == len(SYNONYMS)):
         note(f"{place}: this is taken for a header. The texts are those of its column {quoted(header[places[0]])}.")
+    telling = [n for n, name in enumerate(header) if is_telling(name) and n not in places]
     passed, empty, seen = [], list[Record](), set()
     for place, cells in rows:
         if not "".join(cells).strip():  # among texts, it is an empty one unless it comes at the end
@@ -70,12 +59,13 @@ def records(rows: Iterator[Row], labelled: bool, note: Callable[[str], None]) ->
         yield from empty
         empty.clear()
         text, *labels = _values(cells, len(header), places, place)
-        if (len(text) < 40 and list(map(_plain, cells[: len(names)])) == names) or (
+        if (len(text) < 40 and list(map(plain, cells[: len(names)])) == names) or (
             of_quads and not (text.strip() or any(labels))
         ):
             passed.append(place)
         elif labelled:
-            yield Record(place, text, [_quad(text, labels, place)] if any(labels) else [])
+            record = Record(place, text, [_quad(text, labels, place)] if any(labels) else [])
+            yield grouped(record, ((header[n], cells[n]) for n in telling if n < len(cells)))
         elif not (of_quads and tidy(text) in seen):
             seen.add(tidy(text))
             yield Record(place, text, [])
@@ -111,7 +101,7 @@ def _values(cells: Sequence[str], width: int, places: list[int], place: str) -> 
             "Put double quotes around a text that holds the separator, or give each column a name."
         )
     values = [cells[n] if n < len(cells) else "" for n in places]
-    for column, value in zip(_SYNONYMS, values, strict=False):
+    for column, value in zip(SYNONYMS, values, strict=False):
         if type(value) is str:
             continue
         if column in ("aspect", "opinion") and isinstance(value, Number) and not _has_word(values[0], value):
@@ -138,14 +128,10 @@ def _has_word(text: str, word: str) -> bool:
 def _places(header: Sequence[str], place: str, labelled: bool) -> list[int]:
     """Of the text and, if they are wanted, of a quad's elements. A column's own name wins over a synonym."""
     found: dict[str, int] = {}
-    for column in _SYNONYMS if labelled else ["text"]:
-        like = [n for n, cell in enumerate(header) if _COLUMNS.get(_plain(cell)) == column]
-        if len(like := [n for n in like if _plain(header[n]) == column] or like) > 1:
-            both = " and ".join(quoted(header[n]) for n in like[:2])
-            raise InputError(f"{place}: both {both} could be the {column}. Name the right one alone `{column}`.")
-        if like:
-            found[column] = like[0]
-    if missing := [column for column in (_SYNONYMS if labelled else ["text"]) if column not in found]:
+    for column in SYNONYMS if labelled else ["text"]:
+        if (name := only_name(column, names_for(column, header), place)) is not None:
+            found[column] = header.index(name)
+    if missing := [column for column in (SYNONYMS if labelled else ["text"]) if column not in found]:
         lack = f"the header has no column {' or '.join(missing)} among {quoted(', '.join(header))}"
         if missing in (["category"], ["opinion"]):
             raise InputError(f"{other_task(place, lack, 3)} If the column has another name, rename it.")
