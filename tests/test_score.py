@@ -111,7 +111,7 @@ def test_a_stored_run_that_cannot_be_scored_is_refused(saved, tmp_path):
     rows = [row for row in json.loads(RUNS[-1].read_text())["rows"] if row["split"] != "adv"]
     path = write_jsonl(tmp_path / "run", [{"rows": rows}])
     assert "no adv rows" in refused(path, "--split", "adv")
-    for content in (path.read_text()[:-40], '{"rows": [{"split": "test"}]}', '{"rows": []}'):
+    for content in (path.read_text()[:-40], '{"rows": [{"split": "test", "predicted": []}]}'):
         path.write_text(content)
         assert "damaged" in refused(gold, path)
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from asqp.cli.command import Command, note
-from asqp.data.read import texts_in
 from asqp.data.write import csv_line, json_line
 from asqp.errors import InputError
 from asqp.files import read_bytes
@@ -33,15 +32,25 @@ _REMARKS = {
 @click.option("--format", "kind", type=click.Choice(["jsonl", "csv"]), help="By default CSV only for a .csv file.")
 @click.option("--constrained", is_flag=True, help="Decode within the grammar, even if the sweep did not.")
 @click.option("--as-is", is_flag=True, help="Do not bring the text into the training data's style.")
-def predict(model: Path, file: Path, output: Path | None, kind: str | None, constrained: bool, as_is: bool) -> None:
+@click.option("--lines", "as_lines", is_flag=True, help="Take each line for a text, whatever the file looks like.")
+def predict(
+    model: Path,
+    file: Path,
+    output: Path | None,
+    kind: str | None,
+    constrained: bool,
+    as_is: bool,
+    as_lines: bool = False,
+) -> None:
     """Find the quads of each text in FILE, or in standard input: plain lines, or any format of labelled sentences."""
     from asqp.predict.feed import arrivals
     from asqp.predict.manifest import read_manifest
+    from asqp.predict.texts import read_texts
 
     read_manifest(model)  # before torch is imported
     if output and os.path.lexists(output):
         raise InputError(f"--to: {output} exists already. Remove it, or give another file.")
-    texts = None if str(file) == "-" else texts_in(read_bytes(file), file, note)
+    texts = None if str(file) == "-" else read_texts(read_bytes(file), file, note, as_lines)
     if texts is None and sys.stdin.isatty():
         note("Type a review on each line, and end with Ctrl-D.")
     from asqp.model.allocator import keep_freed_memory
@@ -50,7 +59,7 @@ def predict(model: Path, file: Path, output: Path | None, kind: str | None, cons
 
     silence()
     keep_freed_memory()
-    loaded, coming = Model(model), arrivals(sys.stdin.buffer, note) if texts is None else iter([texts])
+    loaded, coming = Model(model), arrivals(sys.stdin.buffer, note, as_lines) if texts is None else iter([texts])
     batches = chain([next(coming, [])], coming)  # bad input shows before a file is begun
     reviews = (review for batch in batches for review in loaded.stream(batch, constrained=constrained, as_is=as_is))
     as_csv = kind == "csv" or (kind is None and output is not None and output.suffix.lower() == ".csv")
@@ -63,7 +72,7 @@ def predict(model: Path, file: Path, output: Path | None, kind: str | None, cons
         raise
     except OSError as error:
         raise InputError(f"{output or 'The output'} cannot be written ({error.strerror}). Give another --to.") from None
-    for name, times in (+remarks).items():
+    for name, times in remarks.items():
         note(_REMARKS[name].format(times))
 
 
@@ -79,7 +88,8 @@ def _write(reviews: Iterable["Review"], stream: BinaryIO, as_csv: bool, marked: 
             ("".join(map(csv_line, review.to_rows(number))) if as_csv else json_line(review.to_json())).encode()
         )
         stream.flush()
-        remarks.update(pieces=review.pieces > 1, cut_off=review.cut_off, rejected=bool(review.rejected))
+        applies = {"pieces": review.pieces > 1, "cut_off": review.cut_off, "rejected": bool(review.rejected)}
+        remarks.update(filter(applies.get, applies))
     return remarks
 
 

@@ -8,7 +8,7 @@ from os.path import isfile
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from asqp.data.formats import Record
 from asqp.data.quads import Quad, likeness
@@ -32,7 +32,7 @@ class _Row(BaseModel):
 
 
 class _Stored(BaseModel):
-    rows: list[_Row] = Field(min_length=1)
+    rows: list[_Row]
 
 
 class Sides(NamedTuple):
@@ -72,14 +72,13 @@ def _read_run(path: Path) -> dict[str, Sides]:
     text = ""
     with suppress(InputError):  # `read_records` takes a workbook, and says what is wrong with anything else
         text = read_text(path) if isfile(path) else ""  # noqa: PTH113 (never raises). A pipe can be read only once.
-    if not _STORED.match(text):
+    if not (_STORED.match(text) and '"predicted"' in text):
         return {}
     try:
         rows = _Stored.model_validate(json.loads(text)).rows
     except (ValueError, RecursionError):
         raise InputError(
-            f"{path}: this begins like a run's predictions.json, but is damaged or something else. "
-            "Score a whole copy of that file, or JSON Lines with `text` and `quads`."
+            f"{path}: this looks like a run's predictions.json, but is damaged. Score a whole copy of it."
         ) from None
     splits: dict[str, Sides] = {}
     for number, row in enumerate(rows, 1):

@@ -6,14 +6,15 @@ from typing import BinaryIO
 
 from asqp.data.formats import LINE_LIMIT, long_line
 from asqp.data.formats.workbook import is_workbook
-from asqp.data.read import is_plain, texts_in
+from asqp.data.labels import without_bom
 from asqp.files import DATA_LIMIT, decoded, limited
+from asqp.predict.texts import begins_as_lines, read_texts
 
 NAME = "standard input"
 _CHUNK = 2**16
 
 
-def arrivals(stream: BinaryIO, note: Callable[[str], None]) -> Iterator[list[str]]:
+def arrivals(stream: BinaryIO, note: Callable[[str], None], as_lines: bool = False) -> Iterator[list[str]]:
     """Plain lines are given without waiting for more. Any other format is read to its end first."""
 
     def more() -> bytes:
@@ -24,8 +25,8 @@ def arrivals(stream: BinaryIO, note: Callable[[str], None]) -> Iterator[list[str
         data += chunk
     head = data[: data.rfind(b"\n") + 1]
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if wide or is_workbook(data) or not head.strip() or not is_plain(decoded(head, NAME)):
-        yield texts_in(data + limited(stream, NAME, DATA_LIMIT), NAME, note)
+    if wide or is_workbook(data) or not head.strip() or not (as_lines or begins_as_lines(decoded(head, NAME), NAME)):
+        yield read_texts(data + limited(stream, NAME, DATA_LIMIT), NAME, note, as_lines)
         return
     line, ended = 1, False
     while data or not ended:
@@ -34,7 +35,7 @@ def arrivals(stream: BinaryIO, note: Callable[[str], None]) -> Iterator[list[str
             for number, text in enumerate(texts, line):
                 if len(text) > LINE_LIMIT:
                     raise long_line(f"{NAME}:{number}")
-            yield texts
+            yield list(map(without_bom, texts))
         line, data = line + len(texts), data[whole:]
         if len(data) > 4 * LINE_LIMIT:
             raise long_line(f"{NAME}:{line}")

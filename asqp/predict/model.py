@@ -9,6 +9,7 @@ from asqp.data.style import Style
 from asqp.errors import InputError
 from asqp.model.load import load
 from asqp.model.predict import Answer, Method, predict
+from asqp.predict.containers import texts_of
 from asqp.predict.manifest import read_manifest
 from asqp.predict.pieces import Piece, pieces
 from asqp.predict.review import Found, Review
@@ -33,22 +34,18 @@ class Model:
         )
 
     def predict(self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False) -> list[Review]:
-        """One `Review` for each text, in order.
+        """One `Review` for each text, in order. Of a data frame, the texts are those of its column `text`.
 
         `constrained` decodes within the grammar even if the sweep did not. `as_is` changes no text, and splits
         only those that are longer than any in the sweep's data.
         """
-        return list(self.stream(texts, constrained=constrained, as_is=as_is))
+        return list(self.stream(list(texts_of(texts)), constrained=constrained, as_is=as_is))
 
     def stream(self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False) -> Iterator[Review]:
         """As `predict`, taking and giving a batch at a time."""
-        if isinstance(texts, str):
-            raise TypeError("give a list of texts, such as [text], and not one text.")
-        method, left = self._method._replace(constrained=constrained or self._method.constrained), iter(texts)
+        method, left = self._method._replace(constrained=constrained or self._method.constrained), texts_of(texts)
         style = Style(longest=self.manifest.style.longest) if as_is else self.manifest.style
         while batch := list(islice(left, BATCH)):
-            if wrong := [text for text in batch if not isinstance(text, str)]:
-                raise TypeError(f"a text is {wrong[0]!r:.80} and not a string. Give '' for one that is missing.")
             parts = [pieces(text, style) for text in batch]
             answers = iter(predict(self._backbone, self._codec, [piece.text for its in parts for piece in its], method))
             for text, its in zip(batch, parts, strict=True):

@@ -1,0 +1,88 @@
+"""The texts of a file that is given to `asqp predict`."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from asqp.data.formats import HEAD_LINES, lines, separated, table
+from asqp.data.formats.workbook import is_workbook
+from asqp.data.labels import without_bom
+from asqp.data.read import _format as format_of
+from asqp.data.read import texts_in
+from asqp.errors import InputError, quoted
+from asqp.files import decoded
+from asqp.predict.shape import Header, find_header, labelled_line, unnamed_table
+
+Note = Callable[[str], None]
+_OR_LINES = "If each whole line is a text, add --lines."
+
+
+def read_texts(data: bytes, name: object, note: Note, as_lines: bool = False) -> list[str]:
+    """Of plain lines, a table or a labelled file. `as_lines` takes each line for a text, whatever it looks like."""
+    if is_workbook(data):
+        if as_lines:
+            raise InputError(f"--lines: {name} is a workbook, which has no lines. Leave the option out.")
+        return texts_in(data, name, note)
+    text = decoded(data, name, note)
+    if not as_lines:
+        if _has_own_reader(text, name):
+            return texts_in(text.encode(), name, note)
+        head = _head(text, name)
+        if header := _header(head, name):
+            return _column(text, list(head)[header.line], header.delimiter, name, note)
+        if _is_csv(name) and head:
+            note(f"{name}: no line names a column `text`, so each whole line is taken as a text.")
+            if "\t" not in text:  # a spreadsheet's one column has quotes around a cell with a comma
+                return [without_bom("".join(cells)) for _, cells in separated.rows(text, name, "\t")]
+    return [without_bom(line) for _, line in lines(text, name)]
+
+
+def begins_as_lines(text: str, name: object) -> bool:
+    """Whether a file that begins so is one text a line. Raises `InputError` if it cannot be read at all."""
+    return not (_has_own_reader(text, name) or _header(_head(text, name), name))
+
+
+def _has_own_reader(text: str, name: object) -> bool:
+    """Whether it is in one of the formats of labelled sentences other than a table."""
+    return (kind := format_of(text, name, False)) != "plain" and kind.isalpha()
+
+
+def _is_csv(name: object) -> bool:
+    return str(name).lower().endswith((".csv", ".tsv"))
+
+
+def _head(text: str, name: object) -> dict[int, str]:
+    """The first lines that are not blank, by their numbers. A spreadsheet's blank row has delimiters."""
+    filled = ((number, line) for number, (_, line) in enumerate(lines(text, name), 1) if line.strip(" \t;,|"))
+    return dict(islice(filled, HEAD_LINES + 10))
+
+
+def _header(head: dict[int, str], name: object) -> Header | None:
+    """Raises `InputError` where whole lines would be taken for texts although they hold more."""
+    header = find_header(list(head.values()), _is_csv(name))
+    if header and header.is_wide:
+        return header
+    below = slice(header.line + 1 if header else 0, None)
+    numbers, rows = list(head)[below], [line.strip() for line in head.values()][below]
+    if (n := labelled_line(rows)) is not None:
+        raise InputError(
+            f"{name}:{numbers[n]}: {quoted(rows[n])} seems to hold labels or tags, in a format that is not recognised. "
+            f"Save the texts alone, one a line, or use a format of docs/data.md. {_OR_LINES}"
+        )
+    if (n := unnamed_table(rows, _is_csv(name))) is not None:
+        raise InputError(
+            f"{name}:{numbers[n]}: {quoted(rows[n])} seems to begin a table, and no header names its column of texts. "
+            f"Give it a header in which that column is `text`. {_OR_LINES}"
+        )
+    return header
+
+
+def _column(text: str, header_line: int, delimiter: str, name: object, note: Note) -> list[str]:
+    """What stands above the header is not parsed, so a title may hold any delimiter or quotation mark."""
+    *above, rest = text.split("\n", header_line - 1)
+    if titles := sum(bool(line.strip(" \t;,|")) for line in above):
+        note(f"{name}:{header_line}: this is the header. Rows above it, which are not read: {titles}.")
+    try:
+        rows = separated.rows("\n" * len(above) + rest, name, delimiter)
+        return [without_bom(record.text) for record in table.records(rows, False, note)]
+    except InputError as error:
+        raise InputError(f"{error} {_OR_LINES}" if not _is_csv(name) else str(error)) from None
