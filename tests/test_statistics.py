@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from significance import rates
+from significance import rates, simulate
 from simulated import Sentences, f1
 
 from asqp.metrics.breakdown import sentence_counts
@@ -15,6 +15,39 @@ def test_with_no_effect_the_test_holds_its_level(seeds, by_seed):
     _, ours, bootstrap_alone = rates(600, 300, seeds, by_seed=by_seed)
     assert 0.01 < ours <= 0.05 + 2 * (0.05 * 0.95 / 600) ** 0.5
     assert by_seed < 0.1 or bootstrap_alone > 0.1
+
+
+def test_two_noisy_seeds_that_agree_by_chance_do_not_raise_the_level():
+    found = simulate(1500, 537, 2, by_seed=0.25)
+    assert found.ours <= 0.055 < 0.08 < found.satterthwaite
+
+
+def test_no_interval_reaches_beyond_100():
+    def cell(*values):
+        return {seed: Score(value, np.zeros(RESAMPLES), 9) for seed, value in enumerate(values)}
+
+    assert stats.ttest_rel([95, 50], [5, 10]).confidence_interval().low < -100
+    wide, high = difference([(cell(95, 50), cell(5, 10))]), difference([(cell(99, 97), cell(0, 0))])
+    assert (wide.low, wide.high, high.high) == (-100, 100, 100) and high.low == pytest.approx(98 - 12.706, abs=0.01)
+
+
+def test_the_interval_excludes_zero_exactly_when_p_is_below_the_level():
+    data, fired = Sentences(np.random.default_rng(2), 100), set()
+    for skill in np.linspace(-2, 2, 60):
+        cells = [
+            {n: Score(f1(run), resample(run.tolist(), "x")["test_f1"], 100) for n, run in enumerate(data.cell(own, 3))}
+            for own in (skill, 0)
+        ]
+        found = difference([tuple(cells)])
+        assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
+        fired.add(found.p < 0.05)
+    assert fired == {True, False}
+
+
+def test_seeds_that_agree_exactly_leave_the_noise_of_sentences():
+    random, nothing = np.random.default_rng(0), Score(0, np.zeros(RESAMPLES), 50)
+    ours = {seed: Score(1, random.normal(1, 2, RESAMPLES), 50) for seed in (0, 1)}
+    assert difference([(ours, {0: nothing, 1: nothing})]).p == pytest.approx(2 * stats.t.sf(0.5**0.5, 49), abs=0.03)
 
 
 def test_a_planted_effect_is_found():

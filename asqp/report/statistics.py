@@ -1,19 +1,25 @@
 """Whether a difference between cells is more than the noise of seeds and of the test sample."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean, variance
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.optimize import brentq
+from scipy.special import stdtrit
 
 from asqp.digests import digest
 from asqp.metrics.summary import FULL_COVERAGE
 
 LEVEL = 0.05
 RESAMPLES = 1000
+#: Two scores in percent differ by no more, so no interval reaches further.
+_WIDEST = 100.0
+#: A smaller p-value is given as this.
+_LEAST_P = 1e-30
 Array = NDArray[np.float32]
 
 
@@ -69,7 +75,9 @@ def _weights(test_set: str, sentences: int) -> Array:
 def difference(pairs: Sequence[tuple[Seeds, Seeds]]) -> Difference | None:
     """The mean of first minus second over pairs of cells, on the seeds that all of them have.
 
-    Its variance is that over seeds plus that over resamples, with Satterthwaite's degrees of freedom.
+    The margin is Banerjee's for a sum of two variances, that over seeds and that over test sentences: each is scaled
+    by the t quantile of its own degrees of freedom. Unlike a pooled estimate of those, this holds its level when a
+    few seeds happen to agree.
     """
     if not (seeds := sorted(set.intersection(*(set(cell) for pair in pairs for cell in pair)))):
         return None
@@ -77,19 +85,40 @@ def difference(pairs: Sequence[tuple[Seeds, Seeds]]) -> Difference | None:
     mean, count = fmean(by_seed), len(seeds)
     if count < 2:
         return Difference(mean, count)
-    resampled = np.zeros(RESAMPLES)
-    scores = [(ours[seed], theirs[seed]) for ours, theirs in pairs for seed in seeds]
-    for one, other in scores:
-        if one.resampled is None or other.resampled is None or min(one.sentences, other.sentences) < 2:
-            return Difference(mean, count)
-        resampled += one.resampled - other.resampled
-    of_seeds, of_sentences = variance(by_seed) / count, float(np.var(resampled / len(scores), ddof=1))
-    if (total := of_seeds + of_sentences) < 1e-12:  # the same counts for every seed and sentence
+    resampled, sizes = np.zeros((count, RESAMPLES)), []
+    for ours, theirs in pairs:
+        for row, seed in enumerate(seeds):
+            one, other = ours[seed], theirs[seed]
+            sizes += [one.sentences, other.sentences]
+            if one.resampled is None or other.resampled is None or min(sizes[-2:]) < 2:
+                return Difference(mean, count)
+            resampled[row] += (one.resampled - other.resampled) / len(pairs)
+    of_seeds, covariance = variance(by_seed) / count, np.cov(resampled)
+    of_bootstrap = max(0.0, float(covariance.mean()))
+    if of_seeds + of_bootstrap < 1e-12:  # the same counts for every seed and sentence
         return Difference(mean, count, mean, mean, float(abs(mean) < 1e-9))
-    sentences = min(score.sentences for pair in scores for score in pair)
-    freedom = total**2 / (of_seeds**2 / (count - 1) + of_sentences**2 / (sentences - 1))
-    margin = float(stdtrit(freedom, 1 - LEVEL / 2)) * total**0.5
-    return Difference(mean, count, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / total**0.5)))
+    # One run's luck with single sentences is in the variance over seeds already, so only what seeds share is added.
+    of_sentences = max(0.0, float(covariance.sum() - covariance.trace()) / (count * (count - 1)))
+    sentences = min(sizes)
+
+    def margin(level: float) -> float:
+        """Never below the bootstrap's alone, which a sum of two estimates may be by chance."""
+        t_seeds, t_sentences = (-float(stdtrit(size - 1, level / 2)) for size in (count, sentences))
+        both = math.hypot(t_seeds * of_seeds**0.5, t_sentences * of_sentences**0.5)
+        return max(both, t_sentences * of_bootstrap**0.5)
+
+    reach = margin(LEVEL)
+    low, high = max(mean - reach, min(mean, -_WIDEST)), min(mean + reach, max(mean, _WIDEST))
+    return Difference(mean, count, low, high, _level_at(abs(mean), margin))
+
+
+def _level_at(size: float, margin: Callable[[float], float]) -> float:
+    """The p-value: the level at which the margin is as large as the difference."""
+    if margin(1) >= size:
+        return 1.0
+    if margin(_LEAST_P) <= size:
+        return _LEAST_P
+    return math.exp(brentq(lambda log_p: margin(math.exp(log_p)) - size, math.log(_LEAST_P), 0))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
