@@ -8,6 +8,7 @@ import polars as pl
 
 from asqp.data.quads import POLARITIES
 from asqp.report.axes import described
+from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
 from asqp.report.table import Table, number
 
@@ -51,7 +52,8 @@ def data_table(results: Results) -> Table:
         left=len(words),
         notes=[
             "An augmented training set includes its originals, and an attack set does not. "
-            "Where seeds draw different subsets, counts are means."
+            "Where seeds draw different subsets, counts are means.",
+            *warning_notes(results),
         ],
         frame=pl.DataFrame(listed, schema=schema, orient="row"),
     )

@@ -10,6 +10,7 @@ import polars as pl
 from rich.cells import cell_len
 
 from asqp.errors import printable
+from asqp.report.data_warnings import WARNING
 from asqp.report.table import Table
 
 _TEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -125,8 +126,11 @@ def as_latex(table: Table) -> str:
     ]
     columns = "l" * table.left + "r" * (len(table.header) - table.left) or "l"
     lines = [r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table shrinks to fit."]
+    # Warnings stand under the caption, which LaTeX measures as one line and so cannot be of any length.
+    notes = [note for note in table.notes if not note.startswith(WARNING)]
+    warnings = [rf"\par{{\footnotesize\raggedright {_tex(note)}\par}}" for note in table.notes if note not in notes]
     for first in range(0, len(rows) or 1, _ROWS_PER_PAGE):
-        caption = f"{table.title}, continued." if first else " ".join([table.title + ".", *table.notes])
+        caption = f"{table.title}, continued." if first else " ".join([table.title + ".", *notes])
         lines += [
             *[r"\clearpage"] * bool(first),
             r"\begin{table*}" + r"\addtocounter{table}{-1}" * bool(first),
@@ -136,6 +140,7 @@ def as_latex(table: Table) -> str:
             *(r"\toprule", *head, r"\midrule", *rows[first : first + _ROWS_PER_PAGE], r"\bottomrule"),
             r"\end{tabular}}",
             rf"\caption{{{_tex(caption)}}}",
+            *warnings,
             r"\end{table*}",
         ]
     return "\n".join(lines) + "\n"

@@ -71,7 +71,7 @@ def pivot_table(
         header=[*beside, *(column.name for _, column in slots)],
         rows=rows,
         left=len(beside),
-        notes=[unit, *shared_notes(results), *notes],
+        notes=[unit, *shared_notes(results, listed), *notes],
         frame=pl.DataFrame(frame).with_columns(profile=pl.lit(results.sweep["profile"])),
     )
     groups = [""] * len(beside) + [names[top] for top, _ in slots] if across else []

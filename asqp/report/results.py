@@ -1,18 +1,20 @@
 """A sweep's results, rebuilt from its W&B logs: one row per run, and one per cell."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from asqp.errors import InputError, quoted, suggestion
 from asqp.metrics.breakdown import breakdown
-from asqp.report.axes import APART, free_axes, key
+from asqp.report.axes import free_axes
+from asqp.report.baselines import Choice, choose_baselines
+from asqp.report.pairing import Design, design_of, searched_settings
+from asqp.report.shared_work import counted_once
 from asqp.report.statistics import Score, difference, holm, resample
 from asqp.settings import DEFAULTS
 from asqp.tracking.read import UNREADABLE, Log
@@ -38,7 +40,7 @@ STATUSES = ("finished", "pruned", "failed", "pending")
 class Results:
     #: What the sweep logged: its plan, decisions, statistics and provenance.
     sweep: dict[str, Any]
-    #: One row per run. `cell` is a position in `sweep["cells"]`.
+    #: One row per run. `cell` is a position in `sweep["cells"]`. Work that runs share is counted on one of them.
     runs: pl.DataFrame
     #: The logs of the finished runs, by key.
     logs: dict[str, Log] = field(default_factory=dict)
@@ -48,7 +50,8 @@ class Results:
     whole: "Results | None" = None
 
     def only(self, cells: Iterable[int]) -> "Results":
-        return replace(self, runs=self.runs.filter(pl.col("cell").is_in(list(cells))), whole=self.whole or self)
+        runs = counted_once(self.runs.filter(pl.col("cell").is_in(list(cells))), self.logs | self.pruned)
+        return replace(self, runs=runs, whole=self.whole or self)
 
     @cached_property
     def settings(self) -> list[dict[str, Any]]:
@@ -66,9 +69,14 @@ class Results:
         return bool(self.sweep.get("log_text", True))
 
     @cached_property
+    def design(self) -> Design:
+        return self.whole.design if self.whole else design_of(self.sweep)
+
+    @cached_property
     def axes(self) -> list[str]:
-        searched = {name for study in self.sweep.get("searches", ()) for name in study["ranges"]}
-        return free_axes(self.chosen, self.sweep.get("axes", ()), searched)
+        """The settings that tell the cells apart, without those that only follow others."""
+        stated = {*self.sweep.get("axes", ()), *self.design.included}
+        return free_axes(self.chosen, stated, searched_settings(self.sweep))
 
     @cached_property
     def summaries(self) -> dict[str, dict[str, Any]]:
@@ -146,26 +154,12 @@ class Results:
 
     @cached_property
     def baselines(self) -> dict[int, int]:
-        """Each other cell's baseline: the most alike of those with its dataset, fraction and backbone.
+        """Each other cell's baseline: the most alike of those with its dataset, fraction and backbone."""
+        return {cell: choice.baseline for cell, choice in self.baseline_choices.items()}
 
-        What a search chose for them does not count, and a tuned cell prefers a tuned baseline.
-        """
-        cells = self.sweep["cells"]
-        settings = [cell.get("untuned", cell["settings"]) for cell in cells]
-
-        def likeness(one: int, other: int) -> tuple[int, bool, int]:
-            same = sum(settings[one].get(name) == settings[other].get(name) for name in DEFAULTS)
-            return same, ("untuned" in cells[one]) == ("untuned" in cells[other]), other
-
-        marked = defaultdict(list)
-        for index, cell in enumerate(self.sweep["cells"]):
-            if cell["baseline"]:
-                marked[key(settings[index], APART)].append(index)
-        return {
-            index: max(peers, key=partial(likeness, index))
-            for index, own in enumerate(settings)
-            if (peers := marked.get(key(own, APART))) and not self.sweep["cells"][index]["baseline"]
-        }
+    @cached_property
+    def baseline_choices(self) -> dict[int, Choice]:
+        return self.whole.baseline_choices if self.whole else choose_baselines(self.sweep["cells"])
 
 
 def sweep_names(logs: Sequence[Log]) -> list[str]:
@@ -209,7 +203,8 @@ def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lam
         )
     texts = dict.fromkeys(("wandb_id", "engine"), pl.String)
     runs = pl.DataFrame(rows, schema_overrides=_FIGURES | texts, infer_schema_length=None)
-    return Results(sweep, runs, by_status["finished"], by_status["pruned"])
+    finished, pruned = by_status["finished"], by_status["pruned"]
+    return Results(sweep, counted_once(runs, finished | pruned), finished, pruned)
 
 
 def logged_predictions(log: Log) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from asqp.report.axes import shown
+from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
 from asqp.report.table import Table, number
 
@@ -29,7 +30,8 @@ def search_table(results: Results) -> Table:
         rows.append([study["label"], tried, values, number(own), number(best)])
     notes = [
         "Trials are scored on dev alone, with the search's seeds. The winner's dev F1 is the best of several, so it "
-        "flatters. The F1 table has its test score over all seeds."
+        "flatters. The F1 table has its test score over all seeds.",
+        *warning_notes(results, [study["settings"] for study in results.sweep.get("searches", ())]),
     ]
     return Table(
         f"Search: {results.sweep['name']}, profile {results.sweep['profile']}",

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.report.axes import OUTER, key, outer_first, shown
+from asqp.report.axes import OUTER, Values, key, outer_first, shown
+from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
 from asqp.settings import DEFAULTS, varying
 
@@ -83,7 +84,7 @@ def cell_table(
     frame = cells.select(*kept, *STATUSES, "pruned_at", *words, *figures)
     frame = frame.with_columns(profile=pl.lit(results.sweep["profile"]), runs=cells["runs"])
     header = [*names, "seeds", *words, *(column.name for column in columns)]
-    notes = [unit, *shared_notes(results), *notes] if rows else notes
+    notes = [unit, *shared_notes(results, listed), *notes] if rows else notes
     return marked(Table(f"{title}: {heading(results, names)}", header, rows, left, notes, frame), entries)
 
 
@@ -121,7 +122,8 @@ def heading(results: Results, columns: Sequence[str]) -> str:
     return ", ".join(parts)
 
 
-def shared_notes(results: Results) -> list[str]:
+def shared_notes(results: Results, cells: Iterable[Values] | None = None) -> list[str]:
+    """What bears on any score. Warnings about the data are those of `cells`, if a table shows only these."""
     notes = []
     if limits := sorted({cell["eval_limit"] for cell in results.chosen if "eval_limit" in cell}):
         most = " or ".join(map(str, limits))
@@ -130,7 +132,7 @@ def shared_notes(results: Results) -> list[str]:
         notes.append(f"The dataset {stand_in} stands in for {missing}, which was not available.")
     if any(cell["dataset"] == "sample" for cell in results.chosen):
         notes.append("sample is model-written and model-labelled. Its scores do not compare with the benchmarks'.")
-    return notes
+    return notes + warning_notes(results, cells)
 
 
 def seeds(row: Row) -> str:

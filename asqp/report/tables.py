@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from asqp.metrics.summary import FULL_COVERAGE
-from asqp.report.comparisons import INTERVAL, P_HOLM, test_notes, with_star
+from asqp.report.comparisons import INTERVAL, P_HOLM, baseline_choice_notes, test_notes, with_star
 from asqp.report.finding import best_cells
 from asqp.report.layout import Layout
 from asqp.report.pivot import UPDATES, pivot_table
@@ -46,7 +46,8 @@ def f1_table(results: Results, layout: Layout | None = None) -> Table:
     if any(cell["baseline"] for cell in results.sweep["cells"]):
         columns.append(Column("vs baseline", _versus(results, lambda row: number(row["vs_baseline"], "+.2f"))))
         columns += [INTERVAL, P_HOLM] * cells["p"].is_not_null().any()
-        notes += ["Differences are in test F1, over the same seeds.", *test_notes(cells)]
+        notes += ["Differences are in test F1, over the same seeds.", *baseline_choice_notes(results)]
+        notes += test_notes(cells)
     if (cells["finished"] > 0).sum() > 1:
         for best in best_cells(results):
             name = label(results.settings[best["cell"]], varying(results.chosen))
@@ -91,7 +92,8 @@ def ablation_table(results: Results, layout: Layout | None = None) -> Table:
                 columns.append(Column("change", _versus(results, with_star(*figures)), figures))
     notes = []
     if not results.differences.is_empty():
-        notes = ["Change: from the baseline, over the same seeds.", *test_notes(results.differences, star=True)]
+        notes = ["Change: from the baseline, over the same seeds.", *baseline_choice_notes(results)]
+        notes += test_notes(results.differences, star=True)
     notes += text_notes(cells.filter(pl.col("adv_f1").is_not_null()))
     return pivot_table("Ablation", results, cells, columns, notes, layout or Layout())
 

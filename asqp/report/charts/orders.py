@@ -8,7 +8,7 @@ import polars as pl
 
 from asqp.report.axes import described, key
 from asqp.report.charts.chart import Chart, Point, grouped
-from asqp.report.charts.series import finished_cells, summaries_by_cell
+from asqp.report.charts.series import apart_from, finished_cells, follower_caption, summaries_by_cell
 from asqp.report.published import cited, published
 from asqp.report.results import Results
 from asqp.report.table import Row
@@ -19,8 +19,7 @@ _ELEMENTS = {"ac": "category", "at": "aspect", "ot": "opinion", "sp": "polarity"
 
 def _pilots(results: Results) -> dict[str, list[Row]]:
     """The groups of three or more cells that differ in their one fixed order alone, worst first."""
-    axes = [name for name in results.axes if name != "order"]
-    cells = [cell for cell in finished_cells(results) if cell["order"] in ORDERS]
+    cells, axes = apart_from(results, [cell for cell in finished_cells(results) if cell["order"] in ORDERS], "order")
     groups = grouped(cells, lambda cell: described(cell, axes))
     return {name: sorted(group, key=lambda cell: cell["test_f1"]) for name, group in groups.items() if len(group) > 2}
 
@@ -33,6 +32,7 @@ def ranking_chart(results: Results) -> Chart:
             if paper := published(results.settings[cell["cell"]]):
                 points.append(Point(panel, cited(paper), cell["order"], paper["f1"]))
     caption = "Each order trained alone. Bars are one standard deviation over seeds."
+    caption += follower_caption(results, "order", _pilots(results).values())
     return Chart("The orders, ranked", caption, "dots", "order", "test F1", points)
 
 
@@ -49,6 +49,7 @@ def positions_chart(results: Results) -> Chart:
                     points.append(Point(panel, element, str(position + 1), score, None, runs))
     points.sort(key=lambda point: str(point.x))
     caption = "F1 of one element alone, as a mean over the orders that have it in that place."
+    caption += follower_caption(results, "order", _pilots(results).values())
     return Chart("Each element's F1 by position", caption, "heat", "position", "test F1", points)
 
 
@@ -92,6 +93,7 @@ def entropy_chart(results: Results) -> Chart:
                 for entropy, cell in zip(x, cells, strict=True)
             ]
     caption = "Each order's entropy under the frozen scorer, and its F1 when trained alone. DLO takes the leftmost."
+    caption += follower_caption(results, "order", _pilots(results).values())
     return Chart("Entropy against F1", caption, "scatter", "mean entropy (nats)", "test F1", points)
 
 

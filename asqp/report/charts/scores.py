@@ -5,7 +5,7 @@ from statistics import fmean
 
 from asqp.report.axes import described, key, matching
 from asqp.report.charts.chart import Chart, Point, grouped
-from asqp.report.charts.series import facets, finished_cells, keys_by_cell, namer, spread
+from asqp.report.charts.series import apart_from, facets, finished_cells, follower_caption, keys_by_cell, namer, spread
 from asqp.report.results import Results
 from asqp.tracking.read import UNREADABLE, Log
 
@@ -16,19 +16,19 @@ _BAND = "Bands are one standard deviation over seeds. A point is missing where i
 
 def top_k_chart(results: Results) -> Chart:
     caption = f"{_BAND} Dashed lines are cells that train on one fixed target: of more than {_LEVELS}, the baselines."
-    return Chart("F1 against top-k", caption, "lines", "top_k", "test F1", _against(results, "top_k"))
+    return _against(results, "top_k", "F1 against top-k", caption)
 
 
 def fraction_chart(results: Results) -> Chart:
-    points = _against(results, "fraction")
-    return Chart("F1 against the share of training data", _BAND, "lines", "fraction", "test F1", points)
+    return _against(results, "fraction", "F1 against the share of training data", _BAND)
 
 
-def _against(results: Results, axis: str) -> list[Point]:
-    cells = finished_cells(results)
+def _against(results: Results, axis: str, title: str, caption: str) -> Chart:
+    """A line joins the cells that differ in `axis` alone, and in what follows it."""
+    cells, others = apart_from(results, finished_cells(results), axis)
     lines = [cell for cell in cells if cell[axis] is not None]
     levels = {cell["cell"]: cell for cell in cells if cell[axis] is None}
-    panels, series = facets(lines, [name for name in results.axes if name != axis])
+    panels, series = facets(lines, others)
     groups = grouped(lines, lambda cell: key(cell, panels)).values()
     drawn = {n: own for n, own in enumerate(groups) if len({cell[axis] for cell in own}) > 1}
     # A level stands in each panel that it fits, also where the panels differ in a setting that it lacks.
@@ -42,7 +42,8 @@ def _against(results: Results, axis: str) -> list[Point]:
             names = series if cell[axis] is not None else list(dict.fromkeys([*series, "order"]))
             where = described(own[0], panels), described(cell, names) or cell["order"], cell[axis]
             points.append(Point(*where, cell["test_f1"], cell["test_f1_std"], cell["runs"]))
-    return points
+    joined = (line for own in drawn.values() for line in grouped(own, lambda cell: key(cell, series)).values())
+    return Chart(title, caption + follower_caption(results, axis, joined), "lines", axis, "test F1", points)
 
 
 def probes_chart(results: Results) -> Chart:

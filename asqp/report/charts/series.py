@@ -1,13 +1,14 @@
 """How a sweep's cells are dealt into a figure's panels and series."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
 import polars as pl
 
-from asqp.report.axes import APART, described, key
+from asqp.report.axes import APART, applies, described, key
 from asqp.report.charts.chart import grouped
+from asqp.report.pairing import OLD_LOG
 from asqp.report.results import Results
 from asqp.report.table import Row
 
@@ -27,6 +28,31 @@ def facets(cells: Sequence[Row], axes: Sequence[str]) -> tuple[list[str], list[s
         if name != "order" and most_series(panels) > max(_SERIES, most_series([*panels, name])):
             panels.append(name)
     return panels, [name for name in axes if name not in panels]
+
+
+def apart_from(results: Results, cells: Sequence[Row], axis: str) -> tuple[list[Row], list[str]]:
+    """The cells, and the settings in which those of them agree that differ in `axis` alone and in what follows it.
+
+    A setting that follows an axis is blank in the cells that come back, unless `include` gave it to the cell.
+    """
+    design = results.design
+    followers = [name for name in design.followers if name not in (*APART, "order", axis)]
+
+    def as_stated(cell: Row, name: str) -> Any:
+        if name not in design.set_by_include[cell["cell"]] or not applies(cell, name):
+            return None
+        return "null" if cell[name] is None else cell[name]
+
+    cells = [cell | {name: as_stated(cell, name) for name in followers} for cell in cells]
+    names = [name for name in results.axes if name in design.axes or len({cell[name] for cell in cells}) > 1]
+    return cells, [name for name in names if name != axis]
+
+
+def follower_caption(results: Results, axis: str, lines: Iterable[Sequence[Row]]) -> str:
+    """The sentences for a caption that name what else changes along any of `lines`. Empty if nothing does."""
+    if not (names := results.design.along_with(axis, [[cell["cell"] for cell in line] for line in lines])):
+        return ""
+    return f" Changing along with {axis}: {', '.join(names)}." + f" {OLD_LOG}" * results.design.guessed
 
 
 def namer(cells: Sequence[Row], axes: Sequence[str]) -> Callable[[Row], tuple[str, str]]:

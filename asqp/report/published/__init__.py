@@ -8,6 +8,7 @@ import polars as pl
 import yaml
 
 from asqp.report.axes import Values, described, key
+from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
 from asqp.report.table import Row, Table, heading, number
 from asqp.settings import DEFAULTS, Settings
@@ -102,6 +103,7 @@ def published_table(results: Results) -> Table:
     if pairs:
         notes = ["Ours: test F1 as the papers' script counts it, as a mean over the finished seeds."]
         notes += [papers[paper]["citation"] for paper in dict.fromkeys(row["paper"] for row, _ in pairs)]
+        notes += warning_notes(results, [cell for _, cell in pairs if cell])
     return Table(
         title=f"Beside the papers: {heading(results, results.axes)}",
         header=[*words, "precision", "recall", "F1", "ours", "difference"],
