@@ -81,6 +81,14 @@ class Backbone:
         """What the model reads when it scores a sentence's orders."""
         return list(self.tokenizer(tidy(sentence), verbose=False).input_ids)
 
+    def scoring_prefix(self) -> list[int]:
+        """The tokens with which the pretrained decoder begins every text: BART's `<s>`, and none for T5.
+
+        Without them a frozen model reads its target out of step. A model that is trained learns to do without.
+        """
+        first = self.tokenizer(text_target="").input_ids[:1] if self.model.config.is_encoder_decoder else []
+        return [token for token in first if token == self.tokenizer.bos_token_id and token != self.start]
+
     def room(self, source: Sequence[int]) -> int | None:
         """The most tokens that a target for this source may have, if there is a limit."""
         return self.positions

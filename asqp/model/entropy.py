@@ -21,17 +21,19 @@ def score_orders(backbone: Backbone, example: Example) -> OrderScores:
     source = backbone.scoring_source(example.text)
     texts = [scoring_target(example.quads, order) for order in ORDERS]
     encoded = backbone.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
-    targets = [[*ids, backbone.end] for ids in encoded]
+    prefix = backbone.scoring_prefix()  # read, but not scored
+    targets = [[*prefix, *ids, backbone.end] for ids in encoded]
 
     def summed(group: list[list[int]]) -> list[float]:
         states, _, places = backbone.read([source], [group])
         entropies = torch.cat([_entropy(backbone.logits(rows)) for rows in states.split(_ROWS)])[places]
-        return torch.stack([part.sum() for part in entropies.split([len(target) for target in group])]).tolist()
+        parts = entropies.split([len(target) for target in group])
+        return torch.stack([part[len(prefix) :].sum() for part in parts]).tolist()
 
     unshared = len(source) - backbone.shared_tokens([source])
     groups = within_budget(targets, lambda target: (1, unshared + len(target)), _TOKEN_BUDGET)
     sums = [value for group in groups for value in in_halves(summed, group)]
-    return OrderScores(sums, [len(target) for target in targets])
+    return OrderScores(sums, [len(target) - len(prefix) for target in targets])
 
 
 def _entropy(logits: torch.Tensor) -> torch.Tensor:
