@@ -31,6 +31,7 @@ def status(workdir: Path, sweep: str | None, watch: bool, as_json: bool) -> None
         click.echo(json.dumps(found, indent=None if watch else 2) if as_json else status_text(found))
         if not watch or found["state"] != "running":
             return
+        sweep = found["name"]  # a later launch does not take its place
         time.sleep(_WATCH_SECONDS)
 
 
@@ -48,6 +49,6 @@ def dashboard(workdir: Path, sweep: str | None, host: str, port: int | None) -> 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_server(workdir, sweep, host, port) as server, suppress(KeyboardInterrupt):
         if not server.is_private:
-            note("Whoever reaches this address can read the sweep's status and its report. There is no login.")
+            note("Whoever reaches this address can read every sweep's status and report. There is no login.")
         click.echo(server.url)
         server.serve_forever()

@@ -5,7 +5,6 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -49,14 +48,19 @@ class Tables:
         self._workdir, self._sweep = workdir, sweep
         self._logs: object = None
         self._tables: list[Table] = []
+        #: Why the logs could not be read the last time, if they could not.
+        self.trouble = ""
 
     def __call__(self) -> list[Table]:
-        with suppress(InputError, OSError):  # nothing is logged yet
+        try:
             logs = sorted((path.name, path.stat().st_size) for path in self._workdir.glob("wandb/*run-*/*.wandb"))
             if logs != self._logs:
                 results = load_results(self._workdir, self._sweep)
                 self._tables = [all_tables()[name](results) for name in ("f1", "robustness", "search")]
                 self._logs = logs
+            self.trouble = ""
+        except (InputError, OSError) as error:  # as while nothing is logged yet
+            self.trouble = str(error)
         return self._tables
 
 

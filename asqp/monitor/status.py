@@ -11,10 +11,12 @@ from typing import Any
 import psutil
 
 from asqp.errors import InputError, quoted, suggestion
+from asqp.monitor.standing import progress, run_standings
 from asqp.settings import label, varying
 from asqp.sweep.board import FORMAT, HEARTBEAT_SECONDS, STATUS_FILE
 from asqp.sweep.latest import sweep_folders as sweep_folders
 from asqp.sweep.spec import Prune
+from asqp.sweep.store import END
 
 Status = dict[str, Any]
 STATES = ("finished", "pruned", "failed", "running", "pending")
@@ -22,16 +24,15 @@ STATES = ("finished", "pruned", "failed", "running", "pending")
 _SILENCE = 24 * HEARTBEAT_SECONDS
 
 
+def sweep_folder(workdir: Path, sweep: str | None = None) -> Path:
+    """Of the named sweep, or of the latest."""
+    return _chosen(sweep_folders(workdir.expanduser()), workdir, sweep)
+
+
 def read_status(workdir: Path, sweep: str | None = None) -> Status:
     """Of the named sweep, or of the latest."""
-    folders = {folder.name: folder for folder in sweep_folders(workdir.expanduser())}
-    if not folders:
-        raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")
-    if sweep is not None and sweep not in folders:
-        raise InputError(
-            f"--sweep: {workdir} has no sweep {quoted(sweep)}. Use {', '.join(folders)}.{suggestion(sweep, folders)}"
-        )
-    folder = folders[sweep or next(iter(folders))]
+    folders = sweep_folders(workdir.expanduser())
+    folder = _chosen(folders, workdir, sweep)
     path = folder / STATUS_FILE
     try:
         status = _from_file(path) if path.exists() else _from_logs(folder)
@@ -40,7 +41,15 @@ def read_status(workdir: Path, sweep: str | None = None) -> Status:
             status["links"] = {"wandb": status["links"].get("wandb")}
             for _, run in every_run(status):
                 run["status"] = "pending" if run["status"] == "running" else run["status"]
-        return status | {"counts": _counts(status), "sweeps": list(folders)}
+        _mark_waiting(status)
+        standings = run_standings(status)
+        waiting = sum(standing.state == "waiting" for standing in standings)
+        return status | {
+            "counts": _counts(status),
+            "waiting": waiting,
+            "progress": progress(standings),
+            "sweeps": [each.name for each in folders],
+        }
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
         raise InputError(f"{path}: the file cannot be read ({cause}). The next launch writes it again.") from None
@@ -50,6 +59,27 @@ def every_run(status: Status) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]
     """Each run with its trial or its cell."""
     for owner in (*(trial for study in status["searches"] for trial in study["trials"]), *status["cells"]):
         yield from ((owner, run) for run in owner["runs"])
+
+
+def _chosen(found: list[Path], workdir: Path, sweep: str | None) -> Path:
+    folders = {folder.name: folder for folder in found}
+    if not folders:
+        raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")
+    if sweep is not None and sweep not in folders:
+        raise InputError(
+            f"--sweep: {workdir} has no sweep {quoted(sweep)}. Use {', '.join(folders)}.{suggestion(sweep, folders)}"
+        )
+    return folders[sweep or next(iter(folders))]
+
+
+def _mark_waiting(status: Status) -> None:
+    """A pending run with a score is paused at a rung. Under `--no-prune` none pauses: one with a score starts anew."""
+    owners = [trial for study in status["searches"] for trial in study["trials"]]
+    if "prune" not in status or status["prune"]["rungs"]:
+        owners += status["cells"]
+    for run in (run for owner in owners for run in owner["runs"]):
+        if run["status"] == "pending" and (rungs := [share for share, _ in run["dev_f1"] if share < END]):
+            run["waiting_at"] = max(rungs)
 
 
 def _counts(status: Status) -> dict[str, int]:
@@ -100,5 +130,6 @@ def _from_logs(folder: Path) -> Status:
         {"format": FORMAT, "name": sweep["name"], "profile": sweep["profile"], "within": within, "cells": cells}
         | {"state": "stopped" if left else "finished", "activity": "", "updated": heads[-1].time}
         | dict.fromkeys(("started", "launcher", "seconds_left", "deadline"))
+        | {"prune": sweep["prune"] | {"within": within}}
         | {"searches": [], "nodes": [], "links": {}, "notes": []}
     )

@@ -1,13 +1,16 @@
 """The sentences and figures about a status that the terminal and the page both show."""
 
 import time
-from collections import Counter
 from statistics import fmean
 from typing import Any
 
 from asqp.durations import duration
-from asqp.monitor.status import STATES, Status, every_run
+from asqp.monitor.standing import counted, run_standing, run_standings, trial_standings
+from asqp.monitor.status import Status, every_run
+from asqp.sweep.board import HEARTBEAT_SECONDS
 
+#: After so many seconds without a heartbeat, the reader is told that a running sweep's status is old.
+_QUIET = 6 * HEARTBEAT_SECONDS
 _STATES = {
     "finished": "finished",
     "stopped": "stopped with runs left; the same command goes on",
@@ -28,20 +31,19 @@ def headline(status: Status) -> str:
         parts.append(f"about {duration(status['seconds_left'])} left")
     if status["deadline"]:
         parts.append(f"the time budget ends in {duration(max(0, status['deadline'] - now))}")
+    if now - status["updated"] > _QUIET:
+        parts.append(f"but the launcher has been silent for {duration(now - status['updated'])}")
     return ", ".join(parts)
 
 
 def run_counts(status: Status) -> str:
-    counts = status["counts"]
-    return f"{counts['runs']:,} runs: " + ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state])
+    standings = run_standings(status)
+    return f"{len(standings):,} runs: {counted(standings)}"
 
 
 def trial_counts(status: Status) -> str | None:
-    counts = Counter(trial["status"] for study in status["searches"] for trial in study["trials"])
-    if not (planned := sum(study["planned"] for study in status["searches"])):
-        return None
-    counts["pending"] += planned - counts.total()
-    return f"{planned:,} trials: " + ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state])
+    standings = trial_standings(status["searches"])
+    return f"{len(standings):,} trials: {counted(standings)}" if standings else None
 
 
 def curve(owner: dict[str, Any]) -> list[tuple[float, float]]:
@@ -61,5 +63,9 @@ def best(status: Status) -> str | None:
 
 
 def runs_that_are(status: Status, state: str) -> list[tuple[str, dict[str, Any]]]:
-    """With their names."""
-    return [(f"{owner['label']} seed={run['seed']}", run) for owner, run in every_run(status) if run["status"] == state]
+    """With their names. `state` is a run's `status`, or `waiting` for the pending ones that are paused at a rung."""
+    return [
+        (f"{owner['label']} seed={run['seed']}", run)
+        for owner, run in every_run(status)
+        if state in (run["status"], run_standing(run).state)
+    ]

@@ -14,6 +14,8 @@ def status_text(status: Status) -> str:
         lines.append(f"Nodes: {sum(node['jobs'] > 0 for node in nodes)} of {len(nodes)} in use")
     running = summary.runs_that_are(status, "running")
     lines += _listed("Running", [f"{run['share']:4.0%}  {name}  on {run['node']}" for name, run in running])
+    waiting = summary.runs_that_are(status, "waiting")
+    lines += _listed("Waiting at a rung", [f"{run['waiting_at']:4.0%}  {name}" for name, run in waiting])
     lines += _listed("Failed", [f"{name}: {run['error']}" for name, run in summary.runs_that_are(status, "failed")])
     if others := [name for name in status["sweeps"] if name != status["name"]]:
         lines.append(f"--sweep shows another: {', '.join(others)}")

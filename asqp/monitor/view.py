@@ -1,10 +1,12 @@
-"""What the dashboard's page draws: the cells by stratum, their dev curves, and the pruning decisions."""
+"""What the dashboard's page draws: the cells by stratum, their dev curves, and the bars of progress."""
 
 import math
 from typing import Any, NamedTuple
 
+from asqp.monitor.standing import SHOWN_STATES, Standing, owner_state, progress
 from asqp.monitor.status import Status
 from asqp.monitor.summary import curve
+from asqp.report.decisions import REASONS, named_strata
 from asqp.settings import label, varying
 
 Owner = dict[str, Any]
@@ -12,12 +14,6 @@ Owner = dict[str, Any]
 LEFT, RIGHT, TOP, BOTTOM = 30, 305, 10, 145
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b07500", "#56b4e9", "#1c2127", "#7a5cc0")
 _GREY = "#b6bdc5"
-_REASONS = {
-    "rank": "by rank",
-    "protected": "never pruned",
-    "twin": "for its augmented twin",
-    "unranked": "has no score here",
-}
 
 
 class Tile(NamedTuple):
@@ -64,11 +60,14 @@ def across(share: float) -> float:
 
 def strata(status: Status) -> list[tuple[str, list[Owner]]]:
     """With their names."""
-    groups: dict[int, list[Owner]] = {}
-    for cell in status["cells"]:
-        groups.setdefault(cell["stratum"], []).append(cell)
-    names = [name for name in varying([cell["settings"] for cell in status["cells"]]) if name in status["within"]]
-    return [(label(cells[0]["settings"], names) if names else "all cells", cells) for cells in groups.values()]
+    cells = status["cells"]
+    return [(name, [cells[index] for index in members]) for name, members in named_strata(cells, status["within"])]
+
+
+def bar(standings: list[Standing]) -> list[tuple[str, int, float]]:
+    """For each state: how many are in it, and how far they have got on average."""
+    by_state = {state: [standing for standing in standings if standing.state == state] for state in SHOWN_STATES}
+    return [(state, len(theirs), progress(theirs)) for state, theirs in by_state.items()]
 
 
 def groups(status: Status) -> list[Group]:
@@ -83,14 +82,14 @@ def groups(status: Status) -> list[Group]:
 
 
 def decisions(found: list[Group]) -> list[tuple[str, str, str, str, str]]:
-    """Group, cell, rung, dev F1 and outcome."""
+    """Group, cell, rung, dev F1 and outcome. `explain_pruning` gives these with their cut-offs."""
     return [
         (
             group.name,
             tile.name,
             f"{decision['rung']:.0%}",
             "" if decision["score"] is None else f"{decision['score']:.2f}",
-            f"goes on, {_REASONS[decision['reason']]}" if decision["kept"] else "pruned",
+            f"goes on, {REASONS[decision['reason']]}" if decision["kept"] else "pruned",
         )
         for group in found
         for tile in group.tiles
@@ -100,6 +99,4 @@ def decisions(found: list[Group]) -> list[tuple[str, str, str, str, str]]:
 
 
 def _tile(name: str, owner: Owner) -> Tile:
-    states = {run["status"] for run in owner["runs"]}
-    state = next(state for state in ("running", "failed", "pending", "pruned", "finished") if state in states)
-    return Tile(name, owner, state, curve(owner))
+    return Tile(name, owner, owner_state(owner), curve(owner))

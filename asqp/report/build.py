@@ -13,6 +13,7 @@ from asqp.report.charts.drawing import drawing
 from asqp.report.charts.every import NAMES, charts
 from asqp.report.comparisons import differences_table, effects_table
 from asqp.report.datasets import data_table
+from asqp.report.decisions import explain_pruning
 from asqp.report.diagnosis import errors_table, examples_table, probes_table
 from asqp.report.formats import as_csv, as_latex, as_markdown
 from asqp.report.layout import Layout
@@ -45,15 +46,18 @@ def write_report(results: Results, folder: Path, layout: Layout | None = None) -
     figures, texts = charts(results), {"results.csv": as_csv(results.runs.drop("cell"))}
     with drawing(figures) as drawn:
         tables = {name: make(results) for name, make in all_tables(layout).items()}
-        for name, made in tables.items():
+        decisions = explain_pruning(results.sweep, set(results.runs["cell"])).decisions
+        for name, made in (tables | {"decisions": decisions}).items():
             texts |= {f"{name}.md": as_markdown(made), f"{name}.tex": as_latex(made), f"{name}.csv": as_csv(made.frame)}
         for name, chart in figures.items():
             points = pl.DataFrame(chart.points, Point._fields, orient="row", infer_schema_length=None, strict=False)
             texts[f"figures/{name}.csv"] = as_csv(points)
         files = {f"figures/{name}": data for name, data in drawn().items()}
-    texts["index.html"] = page(results, tables, figures, {name: files[f"figures/{name}.svg"] for name in figures})
+    files |= {name: text.encode() for name, text in texts.items()}
+    svgs = {name: files[f"figures/{name}.svg"] for name in figures}
+    files["index.html"] = page(results, tables, figures, svgs, files).encode()
     outdated = [f"figures/{name}.{kind}" for name in NAMES if name not in figures for kind in ("svg", "pdf", "csv")]
-    _write(folder, files | {name: text.encode() for name, text in texts.items()}, outdated)
+    _write(folder, files, outdated)
 
 
 def _write(folder: Path, files: Mapping[str, bytes], outdated: Sequence[str]) -> None:

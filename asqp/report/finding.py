@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from asqp.metrics.summary import FULL_COVERAGE
 from asqp.report.axes import described
 from asqp.report.comparisons import FEW_SEEDS, interval, p_value
 from asqp.report.results import Results
@@ -35,6 +36,24 @@ def findings(results: Results) -> list[Finding]:
         score = f"test F1 {mean('', 'test_f1', spread=True).show(row)} ({count})"
         found.append(Finding(row, described(row, names) or row["order"], score, *_verdict(results, row, names)))
     return found
+
+
+def robustness(results: Results, row: Row) -> str:
+    """What the attack costs a cell, and what it costs the cell's baseline."""
+    if row["gap"] is None:
+        return "It was not attacked, so it has no robustness gap."
+    text = (
+        f"Its robustness gap is {mean('', 'gap', spread=True).show(row)} points: F1 goes from "
+        f"{number(row['standard_f1'])} to {number(row['adv_f1'])} under the attack ({row['attack']})"
+    )
+    if (row["adv_coverage"] or FULL_COVERAGE) < FULL_COVERAGE:
+        text += f", on the {row['adv_coverage']:.0f}% of the test sentences that it covers"
+    baseline = (results.whole or results).cells.filter(
+        pl.col("cell") == results.baselines.get(row["cell"], -1),
+        pl.col("attack") == row["attack"],
+        pl.col("gap").is_not_null(),
+    )
+    return f"{text}." + "".join(f" Its baseline's gap is {number(gap)}." for gap in baseline["gap"])
 
 
 def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 import polars as pl
@@ -10,11 +11,28 @@ import polars as pl
 from asqp.errors import printable
 from asqp.report.axes import described
 from asqp.report.charts.chart import Chart
-from asqp.report.finding import findings
+from asqp.report.columns import estimated_width, name_columns
+from asqp.report.decisions import explain_pruning
+from asqp.report.finding import findings, robustness
 from asqp.report.formats import spans
 from asqp.report.mistakes import mistakes
 from asqp.report.results import STATUSES, Results
 from asqp.report.table import Table, number, shared_notes
+
+#: Stated here, since `mimetypes` differs between machines and the same logs must give the same page.
+_TYPES = {
+    ".tex": "application/x-tex",
+    ".md": "text/markdown",
+    ".csv": "text/csv",
+    ".pdf": "application/pdf",
+    ".svg": "image/svg+xml",
+}
+
+
+class Download(NamedTuple):
+    name: str
+    #: A `data:` address, which holds the file itself.
+    address: str
 
 
 def templates(*folders: Path) -> jinja2.Environment:
@@ -27,11 +45,22 @@ def templates(*folders: Path) -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals["spans"] = spans
+    environment.globals |= {"spans": spans, "name_columns": name_columns, "estimated_width": estimated_width}
     return environment
 
 
-def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Chart], svgs: Mapping[str, bytes]) -> str:
+def page(
+    results: Results,
+    tables: Mapping[str, Table],
+    charts: Mapping[str, Chart],
+    svgs: Mapping[str, bytes],
+    files: Mapping[str, bytes] = {},
+) -> str:
+    """`files` are the report's other files by their paths. The page carries those that it links to."""
+
+    def downloads(*paths: str) -> list[Download]:
+        return [Download(Path(path).name, _address(path, files[path])) for path in paths if path in files]
+
     found, errors = findings(results), []
     for finding in found:
         run = results.finished.filter(pl.col("cell") == finding.cell["cell"]).row(0, named=True)
@@ -44,14 +73,21 @@ def page(results: Results, tables: Mapping[str, Table], charts: Mapping[str, Cha
         cells=len(results.chosen),
         is_part=results.whole is not None,
         tally=", ".join(f"{counts[status]:,} {status}" for status in STATUSES if status in counts),
-        findings=found,
+        findings=[(finding, robustness(results, finding.cell)) for finding in found],
         caveats=shared_notes(results),
         tables=tables,
-        charts=[(chart, b64encode(svgs[name]).decode()) for name, chart in charts.items()],
+        charts=[(name, chart, b64encode(svgs[name]).decode()) for name, chart in charts.items()],
+        downloads=downloads,
+        pruning=explain_pruning(results.sweep, set(results.runs["cell"])),
+        has_pruned="pruned" in counts,
         errors=errors,
         provenance=_provenance(results),
         runs=_runs(results),
     )
+
+
+def _address(path: str, data: bytes) -> str:
+    return f"data:{_TYPES[Path(path).suffix]};base64,{b64encode(data).decode()}"
 
 
 def _provenance(results: Results) -> list[tuple[str, str]]:

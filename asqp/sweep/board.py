@@ -8,7 +8,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,8 @@ class Board:
         self.links: dict[str, str | None] = {}
         self._notes: deque[dict[str, Any]] = deque(maxlen=50)
         self._started, self._written = time.time(), 0.0
+        #: When this launch first saw each training under way.
+        self._began: dict[str, float] = {}
 
     @contextmanager
     def beating(self) -> Iterator[None]:
@@ -84,6 +86,7 @@ class Board:
 
     def _content(self) -> dict[str, Any]:
         schedule, plan = self.schedule, self.schedule.plan
+        self._began = dict.fromkeys(self.underway, time.time()) | self._began
         stratum_of = {cell: index for index, stratum in enumerate(schedule.strata) for cell in stratum}
         cells = [
             {
@@ -110,6 +113,7 @@ class Board:
             "deadline": self.deadline,
             "axes": list(plan.spec.axes),
             "within": list(plan.spec.prune.within),
+            "prune": asdict(schedule.prune),
             "cells": cells,
             "searches": self._searches(),
             "nodes": [node | {"jobs": jobs[node["name"]]} for node in self.nodes],
@@ -121,9 +125,11 @@ class Board:
         if (search := self.search) is None:
             return []
         described = described_studies(search)
+        wave_of = {trial: index for index, wave in enumerate(search.brackets) for trial in wave}
         for study, entry in zip(search.studies, described, strict=True):
+            entry["keep"], first = search.prune.keep, min(map(wave_of.__getitem__, study.trials), default=0)
             for trial, row in zip(study.trials, entry["trials"], strict=True):
-                row["label"] = search.plan.labels[trial]
+                row["label"], row["wave"] = search.plan.labels[trial], wave_of[trial] - first
                 row["runs"] = [self._run(search, run) for run in search.plan.runs_of[trial]]
         return described
 
@@ -131,6 +137,8 @@ class Board:
         record, status = schedule.records[run.key], schedule.status(run)
         curve = [*record.scores.items(), *([(1.0, record.final)] if record.final is not None else [])]
         row = {"seed": run.seed, "key": run.key, "training_key": run.training_key, "status": status, "dev_f1": curve}
+        if status == "pending" and run.training_key in self._began:
+            row["started"] = self._began[run.training_key]
         if status == "pending" and (job := self.underway.get(run.training_key)):
             return row | {"status": "running", "share": job.share, "node": job.node}
         return row | ({"error": record.error} if status == "failed" else {})

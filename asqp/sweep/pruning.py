@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from asqp.digests import digest
 from asqp.sweep.grid import Cell
 from asqp.sweep.spec import Prune
 from asqp.sweep.store import END, Record
 
+T = TypeVar("T")
 _AUGMENTATION = ("augment", "teacher", "tau")
 #: Add each new setting, so that a stored sweep keeps its brackets.
 _DEALT_ONLY_IF_ON = ("constrained", "votes", "random_batches")
@@ -55,6 +56,11 @@ def survivors(scores: tuple[float, ...], keep: float) -> tuple[bool, ...]:
     return tuple(not pruner.prune(study, trial) for trial in study.get_trials(deepcopy=False))
 
 
+def cut_off(scores: Sequence[float], keep: float) -> float:
+    """The lowest of the scores that `survivors` keeps."""
+    return sorted(scores, reverse=True)[_places(len(scores), keep) - 1]
+
+
 def share_kept(cells: int, keep: float) -> float:
     return _places(cells, keep) / max(1, cells)
 
@@ -91,14 +97,18 @@ def brackets(family: Sequence[Cell], prune: Prune) -> list[list[Cell]]:
     """
     groups = []
     for stratum in sorted(strata(family, prune.within), key=lambda cells: cells[0].settings.augment == "none"):
-        count = math.ceil(len(stratum) / prune.bracket)
-        dealt = sorted(stratum, key=_lot) if count > 1 else stratum
-        groups += [dealt[first::count] for first in range(count)]
+        groups += dealt(stratum, prune.bracket, lambda cell: cell.settings.effective())
     return groups
 
 
-def _lot(cell: Cell) -> str:
-    settings = cell.settings.effective()
+def dealt(stratum: Sequence[T], size: int, settings: Callable[[T], Mapping[str, Any]]) -> list[list[T]]:
+    """A stratum as brackets of at most `size` cells. `settings` gives a cell's effective settings."""
+    count = math.ceil(len(stratum) / size)
+    cells = sorted(stratum, key=lambda cell: _lot(settings(cell))) if count > 1 else list(stratum)
+    return [cells[first::count] for first in range(count)]
+
+
+def _lot(settings: Mapping[str, Any]) -> str:
     return digest({name: value for name, value in settings.items() if value or name not in _DEALT_ONLY_IF_ON})
 
 

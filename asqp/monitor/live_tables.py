@@ -1,0 +1,37 @@
+"""The tables so far, with what is happening now. They come from W&B logs, where a run is pending until it ends."""
+
+from dataclasses import replace
+
+from asqp.monitor.standing import Standing, counted, run_standing, trial_standings
+from asqp.monitor.status import Status
+from asqp.report.axes import shown
+from asqp.report.table import Table
+
+
+def with_status(table: Table, status: Status) -> Table:
+    if "seeds" in table.header[: table.left]:
+        return _with_runs(table, status)
+    if table.header[:2] == ["study", "trials"]:
+        trials = {study["label"]: counted(trial_standings([study])) for study in status["searches"]}
+        return replace(table, rows=[[study, trials.get(study, old), *rest] for study, old, *rest in table.rows])
+    return table
+
+
+def _with_runs(table: Table, status: Status) -> Table:
+    """The columns before `seeds` are the settings that tell the cells apart."""
+    column = table.header.index("seeds")
+    names = table.header[:column]
+    runs = {tuple(shown(cell["settings"].get(name)) for name in names): cell["runs"] for cell in status["cells"]}
+    rows = []
+    for row, unlogged in zip(table.rows, table.frame["pending"], strict=True):
+        if unlogged and (theirs := runs.get(tuple(row[:column]))):
+            ended = row[column].rpartition(", ")[0]  # the pending runs are named last
+            unended = [run_standing(run) for run in theirs if run["status"] in ("running", "pending")]
+            row = [*row[:column], _seeds(ended, unended, unlogged), *row[column + 1 :]]
+        rows.append(row)
+    return replace(table, rows=rows)
+
+
+def _seeds(ended: str, unended: list[Standing], unlogged: int) -> str:
+    late = unlogged - len(unended)
+    return ", ".join(filter(None, (ended, counted(unended), f"{late} not logged yet" * (late > 0))))
