@@ -35,6 +35,8 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         #: Replies for the next requests. `None` stands for a good one.
         self.script = []
+        #: Gives the reply to a request once the script has run out, or `None` for a good one.
+        self.answer = lambda request: None
         self.requests = []
         self.wait = self.running = self.most_running = 0
         self.lock = threading.Lock()
@@ -48,7 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
         sentence = json.loads(request["messages"][-1]["content"])["sentence"]
         with server.lock:
             server.requests.append(request | {"key": self.headers["Authorization"], "at": time.monotonic()})
-            scripted = server.script.pop(0) if server.script else None
+            scripted = server.script.pop(0) if server.script else server.answer(request)
             server.running += 1
             server.most_running = max(server.most_running, server.running)
         reply = scripted or rewriting(f"I say : {sentence}")._replace(wait=server.wait)

@@ -13,7 +13,7 @@ from conftest import API_KEY, asqp
 
 from asqp.data.quads import Example, Quad
 from asqp.errors import InputError
-from asqp.rewrite.api import endpoint
+from asqp.rewrite.api import endpoint, throttle
 from asqp.rewrite.api.fetch import Want, cost, fetch
 from asqp.rewrite.augment import rewrite_all
 from asqp.rewrite.gate import Gate
@@ -30,6 +30,7 @@ GOOD_JSON = json.dumps({"rewrite": GOOD})
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(throttle, "_FIRST_PAUSE", 0.001)
 
 
 @pytest.fixture
@@ -161,7 +162,7 @@ def test_the_attack_asks_for_a_third_probe_only_if_one_fails(server, run):
         ("tutor", {"OPENAI_BASE_URL": f"127.0.0.1:1/{API_KEY}"}, "not set to an http or https address"),
         ("tutor", {"OPENAI_BASE_URL": "http://127.0.0.1:1", "OPENAI_API_KEY": f"{API_KEY}\n2"}, "not set to a key"),
         ("tutor", {"OPENAI_BASE_URL": "http://127.0.0.1:1", "ASQP_API_TIMEOUT": "soon"}, "'soon' is not allowed"),
-        ("deepseek-chat", {"OPENAI_API_KEY": API_KEY}, "DEEPSEEK_API_KEY is not set"),
+        ("deepseek-flash", {"OPENAI_API_KEY": API_KEY}, "DEEPSEEK_API_KEY is not set"),
     ],
 )
 def test_a_bad_environment_is_named_before_any_request(monkeypatch, model, environment, message):
@@ -228,11 +229,8 @@ def test_a_placeholder_key_is_left_in_a_reply(server, run, monkeypatch):
     assert texts(run()) == ["Salty ham is something ."]
 
 
-def test_stored_replies_need_no_endpoint_and_a_damaged_one_is_named(server, run, tmp_path, monkeypatch):
+def test_stored_replies_need_no_endpoint(server, run, tmp_path, monkeypatch):
     first = texts(run())
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert texts(run()) == first
     assert cost([Want(HAM, "bisada", load_teacher("api:tutor", workdir=tmp_path), 15, Gate())]).requests == 1
-    next(tmp_path.rglob("*.json")).write_text("{")
-    with pytest.raises(InputError, match="the file is damaged"):
-        run()

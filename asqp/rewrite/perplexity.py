@@ -7,7 +7,7 @@ from typing import Any
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.model.locate import Located
-from asqp.rewrite.answers import Answers
+from asqp.rewrite.answers import Answer, Answers
 
 
 class Perplexity:
@@ -20,7 +20,7 @@ class Perplexity:
         self._lock = threading.Lock()
 
     def __call__(self, text: str) -> float:
-        return float(self._answers.get_or_ask(digest(text), lambda: self._measure(text))["perplexity"])
+        return float(self._answers.get_or_ask(digest(text), lambda: self._measure(text), _is_perplexity)["perplexity"])
 
     def _measure(self, text: str) -> dict[str, float]:
         with self._lock:
@@ -30,6 +30,10 @@ class Perplexity:
             from asqp.model.perplexity import perplexity
 
             return {"perplexity": perplexity(self._backbone, text)}
+
+
+def _is_perplexity(answer: Answer) -> bool:
+    return isinstance(value := answer.get("perplexity"), float) and value >= 1
 
 
 def check_judge(model: Located) -> None:

@@ -1,6 +1,8 @@
 """Getting many sentences' replies at once, and saying beforehand what that will take."""
 
 import math
+import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import NamedTuple
@@ -9,6 +11,7 @@ from asqp.data.quads import Example
 from asqp.rewrite.api import prompts
 from asqp.rewrite.api.options import number_from
 from asqp.rewrite.api.teacher import ApiTeacher
+from asqp.rewrite.api.watchdog import USABLE, Watchdog
 from asqp.rewrite.augment import PER_SENTENCE, kinds_for, rewrite_one
 from asqp.rewrite.gate import Gate, Rejected
 
@@ -40,14 +43,44 @@ class Cost(NamedTuple):
         )
 
 
+class _Stored(NamedTuple):
+    #: For each kind that is not settled: its tries left, and whether it is asked for however the others turn out.
+    open: list[tuple[str, list[str], bool]]
+    #: The replies that stand, as `Watchdog` counts them.
+    replies: Counter[str]
+
+
 def fetch(wants: Iterable[Want], progress: Callable[[int, int], None] = lambda _, __: None) -> None:
     """Stores the replies that `rewrite_all` will look for. `progress` is told the sentences done, and of how many.
 
+    Raises `InputError` if nearly all of a teacher's replies are unusable, unless it is one that does not ask again.
     After an error or an interrupt nothing more is sent, and the replies under way are awaited and stored.
     """
-    if not (missing := [want for want in dict.fromkeys(wants) if _open_requests(want)]):
-        return
-    teachers = {want.teacher for want in missing}
+    stored = {want: _look_up(want) for want in dict.fromkeys(wants)}
+    watchdogs = {want.teacher: Watchdog(want.teacher.model) for want in stored if want.teacher.asks_again}
+    settled = [(want, found.replies) for want, found in stored.items() if not found.open and want.teacher in watchdogs]
+    # Stored refusals count only at the end, or they would stop a job each time that it is taken up again.
+    for want, replies in settled:
+        watchdogs[want.teacher].count(Counter({USABLE: replies[USABLE]}))
+    is_new = {
+        want: not want.teacher.was_asked(want.example, found.open[0][0]) for want, found in stored.items() if found.open
+    }
+
+    def follow(want: Want, replies: Counter[str]) -> None:
+        if want.teacher in watchdogs:
+            watchdogs[want.teacher].follow(replies, is_new[want])
+
+    if is_new:  # sentences that failed before come last, so that they cannot keep the others waiting for good
+        _ask(sorted(is_new, key=is_new.__getitem__, reverse=True), progress, follow)
+    for want, replies in settled:
+        watchdogs[want.teacher].count(Counter({reason: replies[reason] for reason in prompts.UNUSABLE}))
+    for watchdog in watchdogs.values():
+        watchdog.conclude()
+
+
+def _ask(wants: list[Want], progress: Callable[[int, int], None], follow: Callable[[Want, Counter[str]], None]) -> None:
+    """`follow` is told each sentence's replies, by one thread at a time."""
+    teachers, following = {want.teacher for want in wants}, threading.Lock()
 
     def stop() -> None:
         for teacher in teachers:
@@ -55,7 +88,10 @@ def fetch(wants: Iterable[Want], progress: Callable[[int, int], None] = lambda _
 
     def work(want: Want) -> None:
         try:
-            rewrite_one(*want)
+            rewritten, rejections = rewrite_one(*want)
+            reasons = [each.reason if each.reason in prompts.UNUSABLE else USABLE for each in rejections]
+            with following:
+                follow(want, Counter(reasons + [USABLE] * len(rewritten)))
         except CancelledError:
             pass
         except BaseException:
@@ -64,10 +100,10 @@ def fetch(wants: Iterable[Want], progress: Callable[[int, int], None] = lambda _
 
     pool = ThreadPoolExecutor(int(number_from("ASQP_API_CONCURRENCY", 8, 1, 256)))
     try:
-        progress(0, len(missing))
-        for done, future in enumerate(as_completed([pool.submit(work, want) for want in missing]), 1):
+        progress(0, len(wants))
+        for done, future in enumerate(as_completed([pool.submit(work, want) for want in wants]), 1):
             future.result()
-            progress(done, len(missing))
+            progress(done, len(wants))
     finally:
         stop()
         pool.shutdown(cancel_futures=True)
@@ -80,7 +116,7 @@ def cost(wants: Iterable[Want]) -> Cost:
     sure: dict[tuple[str, str], tuple[float, float]] = {}
     possible = set()
     for want in dict.fromkeys(wants):
-        for kind, keys, is_sure in _open_requests(want):
+        for kind, keys, is_sure in _look_up(want).open:
             possible |= {(want.teacher.model, key) for key in keys}
             if is_sure:
                 asked = sum(len(message["content"]) for message in prompts.messages(want.example, kind))
@@ -89,18 +125,20 @@ def cost(wants: Iterable[Want]) -> Cost:
     return Cost(len(sure), len(possible), *tokens)
 
 
-def _open_requests(want: Want) -> list[tuple[str, list[str], bool]]:
-    """For each kind that is not settled: its tries left, and whether it is asked for however the others turn out."""
-    found: list[tuple[str, list[str], bool]] = []
-    accepted = 0
+def _look_up(want: Want) -> _Stored:
+    found, accepted = _Stored([], Counter()), 0
     for kind in kinds_for(want.example, want.mode, want.tau):
         if accepted == PER_SENTENCE:
             break
-        stored = list(want.teacher.stored(want.example, kind))
+        tries = want.teacher.by_try(want.example, kind)
+        stored = [candidate for candidate in tries.values() if candidate is not None]
+        found.replies.update(USABLE if isinstance(candidate, str) else candidate.reason for candidate in stored)
         if any(isinstance(text, str) and _passes(want, text, kind) for text in stored):
             accepted += 1
-        elif left := want.teacher.keys(want.example, kind)[len(stored) :]:
-            found.append((kind, left, accepted + len(found) < PER_SENTENCE))
+        elif left := [key for key, candidate in tries.items() if candidate is None]:
+            found.open.append((kind, left, accepted + len(found.open) < PER_SENTENCE))
+    if found.open and accepted == PER_SENTENCE and want.teacher.asks_again:  # a later probe took the open one's place
+        return _look_up(want._replace(teacher=want.teacher.settled))
     return found
 
 

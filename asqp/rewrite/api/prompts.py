@@ -7,8 +7,13 @@ from contextlib import suppress
 from asqp.data.quads import Example, tidy
 from asqp.rewrite.teachers import PROBES, Unusable
 
-#: Part of the teacher's identity. Raise it when a prompt, or the reading of a reply, changes.
+#: Part of the teacher's identity. Raise it when a prompt, or the reading of a finished reply, changes.
 VERSION = 1
+#: The reasons why a reply holds no rewrite.
+EMPTY, CUT_OFF, REFUSED, NOT_JSON = UNUSABLE = ("empty", "cut off", "refused", "not the JSON asked for")
+_UNCLOSED_THINKING = re.compile(r"\s*<think>(?!.*</think>)", re.DOTALL)
+#: The most characters that a model says before its JSON, unless it is thinking.
+_LONGEST_PREAMBLE = 200
 
 _TASKS = {
     "harden": (
@@ -61,14 +66,26 @@ def messages(example: Example, kind: str) -> list[dict[str, str]]:
 
 def read_reply(content: str, finish_reason: str | None) -> str | Unusable:
     """The rewrite in a reply. Some servers ignore the request for JSON, so bare text goes to the gate as it is."""
-    text = re.sub(r"^.*</think>", "", content, flags=re.DOTALL).strip()
+    text = answer_in(content, finish_reason)
     if fenced := re.fullmatch(r"```(?:\w*\n)?(.*?)```", text, re.DOTALL):
         text = fenced[1].strip()
     if "{" in text:
         with suppress(ValueError, RecursionError):
             match json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]:
                 case {"rewrite": str(rewrite)}:
-                    return rewrite
-    if finish_reason in ("length", "content_filter"):
-        return Unusable(content, "cut off" if finish_reason == "length" else "refused")
-    return Unusable(content, "not the JSON asked for") if text.startswith(("{", "[")) else text
+                    return rewrite if rewrite.strip() else Unusable(rewrite, EMPTY)
+    if finish_reason == "content_filter":
+        return Unusable(content, REFUSED)
+    if finish_reason == "length" or _UNCLOSED_THINKING.match(content):
+        return Unusable(content, CUT_OFF)
+    if text.startswith(("{", "[")):
+        return Unusable(content, NOT_JSON)
+    return text or Unusable(text, EMPTY)
+
+
+def answer_in(content: str, finish_reason: str | None) -> str:
+    """What follows the model's thinking. Thinking that was cut off may hold a draft, which is no answer."""
+    text = content.rpartition("</think>")[2].strip()
+    # Some chat templates put the opening tag into the prompt, so that only its length gives the thinking away.
+    is_untagged = finish_reason == "length" and len(text.partition("{")[0]) > _LONGEST_PREAMBLE
+    return "" if is_untagged or text.startswith("<think>") else text
