@@ -1,10 +1,12 @@
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from asqp.cli.command import Command, note, polarity_option
+from asqp.data.quads import Example
 from asqp.data.read import read_examples
 from asqp.errors import InputError
 from asqp.files import publish
@@ -13,6 +15,7 @@ from asqp.rewrite.api.fetch import Want, cost, fetch
 from asqp.rewrite.api.teacher import ApiTeacher
 from asqp.rewrite.augment import MODES, Rewriting, rewrite_all
 from asqp.rewrite.gate import VERSIONS, Gate
+from asqp.rewrite.language import language_of
 from asqp.rewrite.perplexity import Perplexity, check_judge
 from asqp.rewrite.teachers import load_teacher
 
@@ -48,6 +51,8 @@ def rewrite(
     from asqp.sweep.progress import rewriting_bar
 
     examples = read_examples(file, polarities=polarities, note=note)
+    if teacher == "rules":
+        _check_language(examples, file)
     writer = load_teacher(teacher, workdir=workdir, tries=tries, gate=gate)
     checks = Gate(gate)
     if fluency and not dry_run:
@@ -59,7 +64,7 @@ def rewrite(
         return
     with rewriting_bar() as progress:
         fetch(wants, progress)
-    outcome = rewrite_all(examples, mode, writer, tau, checks)
+    outcome = rewrite_all(examples, mode, writer.settled if isinstance(writer, ApiTeacher) else writer, tau, checks)
     if rejected:
         _write_rejections(outcome, rejected)
     for accepted in outcome.accepted:
@@ -69,6 +74,17 @@ def rewrite(
         note(f"rejected, {reason}: {times}")
     for kind, sentences in sorted(outcome.missing.items()):
         note(f"sentences that lack {kind}: {sentences}")
+
+
+def _check_language(examples: Sequence[Example], file: Path) -> None:
+    language = language_of(examples)
+    if not language.is_english:
+        raise InputError(
+            f"{language.fault(file)} Have a language model write the rewrites, with "
+            "`--teacher api:MODEL --gate terms`, or take those sentences out."
+        )
+    if language.foreign:
+        note(f"sentences that do not look English, though the rules take them to be: {len(language.foreign)}")
 
 
 def _write_rejections(outcome: Rewriting, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Telling the user how many sentences went without a rewrite."""
+"""Telling the user how many sentences went without a rewrite, or without one in their language."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -12,9 +12,14 @@ def shortfalls(statistics: Iterable[Mapping[str, Any]]) -> list[str]:
         groups.setdefault((row["teacher"], row["mode"], row["dataset"]), []).append(row)
     lines = []
     for (teacher, mode, dataset), rows in groups.items():
+        subsets = f" in {len(rows)} subsets" if len(rows) > 1 else ""
+        start = f"{mode} by {teacher}: of {sum(row['sentences'] for row in rows)} {dataset} sentences{subsets}"
         if missing := sum((Counter(row.get("missing", {})) for row in rows), Counter[str]()):
             lacking = " and ".join(f"{count} lack {kind}" for kind, count in sorted(missing.items()))
-            subsets = f" in {len(rows)} subsets" if len(rows) > 1 else ""
-            sentences = sum(row["sentences"] for row in rows)
-            lines.append(f"{mode} by {teacher}: of {sentences} {dataset} sentences{subsets}, {lacking}.")
+            lines.append(f"{start}, {lacking}.")
+        if foreign := sum(row.get("not_english", 0) for row in rows):
+            lines.append(
+                f"{start}, {foreign} do not look English. The rules write English only, so their rewrites of those "
+                "mean little. A language model with `gate: terms` suits other languages."
+            )
     return lines

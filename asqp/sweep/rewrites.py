@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
@@ -18,11 +19,14 @@ from asqp.rewrite.api.fetch import Cost, Want, cost, fetch
 from asqp.rewrite.api.teacher import ApiTeacher
 from asqp.rewrite.augment import Rewrite, rewrite_all
 from asqp.rewrite.gate import VERSIONS, Gate
+from asqp.rewrite.language import language_of
 from asqp.rewrite.perplexity import Perplexity
 from asqp.rewrite.teachers import Teacher
 from asqp.settings import Settings
+from asqp.sweep.inputs import Inputs
 from asqp.sweep.job import Writing
-from asqp.sweep.plan import Plan
+from asqp.sweep.languages import check_languages
+from asqp.sweep.plan import Plan, Run
 from asqp.sweep.store import Store
 from asqp.sweep.writing import REWRITES, rewriting_for
 
@@ -60,8 +64,24 @@ def attack_request(s: Settings) -> Request | None:
     return None if s.attack == "none" else Request(about, "attack", s.attack, None, s.tries, s.gate, s.fluency, s)
 
 
+def _requests(plan: Plan) -> dict[Request, list[Run]]:
+    """Each of the plan's requests, with the runs that need it."""
+    needs = [(training_request(run.cell.settings, run.seed), [run]) for run in plan.runs]
+    needs += [(attack_request(cell.settings), runs) for cell, runs in plan.runs_of.items()]
+    requests: dict[Request, list[Run]] = {}
+    for request, runs in needs:
+        if request:
+            requests.setdefault(request, []).extend(runs)
+    return requests
+
+
+#: The requests that have been fetched, with their work directory. The stages of one launch share their `Inputs`.
+_FETCHED: WeakKeyDictionary[Inputs, set[tuple[Path, Request]]] = WeakKeyDictionary()
+
+
 class Rewrites:
     def __init__(self, plan: Plan, workdir: Path) -> None:
+        """Raises `InputError` if `rules` are to rewrite another language than English."""
         self._plan, self._inputs, self._workdir = plan, plan.inputs, workdir
         #: How many rewrites were accepted, rejected and missing, for each request.
         self.statistics: list[dict[str, Any]] = []
@@ -69,16 +89,21 @@ class Rewrites:
         self._store = Store(workdir)
         self._teachers: dict[object, Teacher] = {}
         self._perplexity = cache(lambda name: Perplexity(self._inputs.model(name, "fluency"), workdir))
+        self._fetched = _FETCHED.setdefault(plan.inputs, set())
+        self._requests = _requests(plan)
+        uses = [(request.settings.dataset, request.setting) for request in self._requests if request.name == "rules"]
+        check_languages(plan, dict.fromkeys(uses), self._has_rule_results)
 
     def cost(self) -> Cost:
         return cost(self._wants(perplexity=False))
 
     def fetch(self, progress: Callable[[int, int], None]) -> None:
         fetch(self._wants(perplexity=True), progress)
+        self._fetched |= {(self._store.workdir, request) for request in self._requests}
 
     def unwritten(self) -> list[Writing]:
         """What any node could write and the store lacks. A `file:` or a key for `api:` is the launcher's alone."""
-        writings = {writing.key: writing for writing in map(self._writing, self._requests()) if writing}
+        writings = {writing.key: writing for writing in map(self._writing, self._requests) if writing}
         return [writing for writing in writings.values() if self._store.document(REWRITES, writing.key) is None]
 
     def accepted(self, request: Request) -> list[Rewrite]:
@@ -86,7 +111,8 @@ class Rewrites:
         if writing := self._writing(request):
             outcome = rewriting_for(writing, self._store, self._gate(request))
         else:
-            outcome = rewrite_all(examples, request.mode, self._teacher(request), request.tau or 0, self._gate(request))
+            teacher = self._teacher(request, asks_again=not self._is_fetched(request))
+            outcome = rewrite_all(examples, request.mode, teacher, request.tau or 0, self._gate(request))
         for rejection in outcome.rejections:
             row = {"dataset": about["dataset"], "teacher": request.name, **asdict(rejection)}
             self._rejections[json.dumps(row) + "\n"] = None
@@ -101,6 +127,7 @@ class Rewrites:
                     f"Use rewrites of those sentences, more sentences, or `{off}`."
                 )
         after = examples * (request.mode != "attack") + [rewrite.example for rewrite in outcome.accepted]
+        foreign = language_of(examples).foreign if request.name == "rules" else []
         self.statistics.append(
             about
             | {"mode": request.mode, "teacher": request.name, "tau": request.tau, "gate": request.gate}
@@ -108,6 +135,7 @@ class Rewrites:
             | {"accepted": dict(Counter(rewrite.kind for rewrite in outcome.accepted))}
             | {"rejected": dict(outcome.rejected), "missing": dict(outcome.missing)}
             | {"before": statistics(examples), "after": statistics(after)}
+            | ({"not_english": len(foreign)} if foreign else {})
         )
         return outcome.accepted
 
@@ -119,10 +147,28 @@ class Rewrites:
             path.unlink(missing_ok=True)
         return len(self._rejections)
 
-    def _requests(self) -> list[Request]:
-        requests = [training_request(run.cell.settings, run.seed) for run in self._plan.runs]
-        requests += [attack_request(cell.settings) for cell in self._plan.runs_of]
-        return list(filter(None, dict.fromkeys(requests)))
+    def _has_rule_results(self, dataset: str, setting: str) -> bool:
+        for request, runs in self._requests.items():
+            if (request.name, request.settings.dataset, request.setting) == ("rules", dataset, setting):
+                # A pruned run is never scored on its attack, but the attack was written for it.
+                is_written = (writing := self._writing(request)) and self._store.document(REWRITES, writing.key)
+                if self._is_used(request, runs) or (is_written and any(self._store.entries(run.key) for run in runs)):
+                    return True
+        return False
+
+    def _is_fetched(self, request: Request) -> bool:
+        return (self._store.workdir, request) in self._fetched
+
+    def _is_used(self, request: Request, runs: list[Run]) -> bool:
+        """Whether a run has trained, or was scored, on these rewrites. They must then stay the same for the others."""
+        if request.mode == "attack":
+            return any(self._store.record(run.key).final is not None for run in runs)
+        return any(
+            self._store.entries(run.key)
+            or self._store.checkpoints(run.training_key)
+            or self._store.step_checkpoints(run.training_key)
+            for run in runs
+        )
 
     def _writing(self, request: Request) -> Writing | None:
         if request.name not in ("rules", "bundled"):
@@ -141,8 +187,9 @@ class Rewrites:
         )
 
     def _wants(self, perplexity: bool) -> Iterator[Want]:
-        for request in self._requests():
-            if isinstance(teacher := self._teacher(request), ApiTeacher):
+        for request, runs in self._requests.items():
+            stands = not request.name.startswith("api:") or self._is_fetched(request) or self._is_used(request, runs)
+            if isinstance(teacher := self._teacher(request, asks_again=not stands), ApiTeacher):
                 gate = self._gate(request) if perplexity else Gate(request.gate)
                 yield from (Want(e, request.mode, teacher, request.tau or 0, gate) for e in self._examples(request))
 
@@ -153,9 +200,10 @@ class Rewrites:
             return evaluation_subset(data.test, about["eval_limit"])
         return training_subset(data.train, about["fraction"], about["seed"], about["subset"])
 
-    def _teacher(self, request: Request) -> Teacher:
+    def _teacher(self, request: Request, asks_again: bool = False) -> Teacher:
         teacher = self._inputs.writer(request.settings, request.setting, self._workdir)
-        return self._teachers.setdefault(teacher.identity, teacher)
+        teacher = self._teachers.setdefault(teacher.identity, teacher)
+        return teacher.settled if isinstance(teacher, ApiTeacher) and not asks_again else teacher
 
     def _gate(self, request: Request) -> Gate:
         return Gate(request.gate, self._perplexity(request.fluency) if request.fluency else None)
