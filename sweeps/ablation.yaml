@@ -3,8 +3,8 @@
 name: ablation
 base:
   backbone: Qwen/Qwen2.5-7B-Instruct
-  teacher: api:deepseek-chat
-  attack: api:deepseek-chat
+  teacher: api:deepseek-flash
+  attack: api:deepseek-flash
   epochs: 5
 axes:
   dataset: [rest15, rest16, acos-laptop, acos-rest]

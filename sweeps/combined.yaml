@@ -2,8 +2,8 @@
 # As written it needs GPUs and DEEPSEEK_API_KEY. It shares rewrites and runs with robustness.yaml in one work directory.
 name: combined
 base:
-  teacher: api:deepseek-chat
-  attack: api:deepseek-chat
+  teacher: api:deepseek-flash
+  attack: api:deepseek-flash
   top_k: 3
   epochs: 5
 axes:

@@ -3,8 +3,8 @@
 # Decoder-only backbones train with the paper's LoRA and optimiser values by default.
 name: robustness
 base:
-  teacher: api:deepseek-chat
-  attack: api:deepseek-chat
+  teacher: api:deepseek-flash
+  attack: api:deepseek-flash
   epochs: 5  # the paper gives no number
 axes:
   backbone: [Qwen/Qwen2.5-7B-Instruct, meta-llama/Llama-3.1-8B-Instruct, mistralai/Mistral-7B-Instruct-v0.3]

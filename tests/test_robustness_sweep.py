@@ -59,6 +59,8 @@ def test_the_papers_sweep_files(name, full, cpu):
         return expand(load_sweep(ROOT / f"sweeps/{name}.yaml", gpus).spec, name)
 
     assert (len(cells(1)), len(cells(0))) == (full, cpu)
+    assert {cell.settings.attack for cell in cells(1)} == {"api:deepseek-flash"}
+    assert {cell.settings.teacher for cell in cells(1) if cell.settings.augment != "none"} == {"api:deepseek-flash"}
     assert all(cell.twin.baseline or name == "combined" for cell in cells(1) if cell.settings.augment != "none")
 
 
@@ -92,6 +94,19 @@ def test_perplexity_is_the_models_and_is_computed_once(tmp_path, tiny_decoder, t
     assert stored("It was n't hot .") == pytest.approx(expected, rel=1e-4) and stored._backbone is None
     with pytest.raises(InputError, match="cannot judge fluency"):
         Perplexity(locate(str(tiny_t5)), tmp_path)("Hot .")
+
+
+def test_a_damaged_perplexity_is_computed_again(tmp_path, tiny_decoder):
+    perplexity = Perplexity(locate(str(tiny_decoder("llama"))), tmp_path)
+    expected = perplexity("Hot .")
+    (path,) = tmp_path.glob("store/perplexities/*/*.json")
+    whole = path.read_text()
+    altered = json.dumps(json.loads(whole) | {"perplexity": 2.5})
+    for damage in ("", whole[:20], "[]", "{}", '{"perplexity": "low"}', '{"perplexity": -3.0}', altered):
+        path.write_text(damage)
+        assert perplexity("Hot .") == expected and path.read_text() == whole
+    path.write_text('{"perplexity": 2.5}')  # as 0.4 wrote it
+    assert perplexity("Hot .") == 2.5
 
 
 def test_the_gate_rejects_a_perplexity_far_above_the_sources():
