@@ -1,4 +1,4 @@
-"""How long each format takes to read, and how quickly and cheaply files over the limits are refused.
+"""How long each format takes to read and to check, and how quickly and cheaply files over the limits are refused.
 
 python benchmarks/loading.py
 """
@@ -11,20 +11,37 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from xml.sax.saxutils import escape, quoteattr
 
 import openpyxl
 
+from asqp.data.check import problems
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import POLARITIES, Example, Quad
 from asqp.data.read import read_examples
 from asqp.data.write import csv_lines, json_line
 from asqp.errors import InputError
 
-FORMATS = ("jsonl", "array", "pyabsa", "memd", "lists", "tuples", "offsets", "acos", "csv", "tsv", "xlsx")
+FORMATS = (
+    "jsonl",
+    "array",
+    "pyabsa",
+    "memd",
+    "lists",
+    "tuples",
+    "offsets",
+    "acos",
+    "csv",
+    "tsv",
+    "xlsx",
+    "keyed",
+    "hashes",
+    "xml",
+)
 
 
 def write(kind: str, examples: Sequence[Example], path: Path) -> Path:
-    """For `offsets`, `acos` and `memd`, terms must be whole words of their sentence."""
+    """For `offsets`, `acos`, `hashes` and `memd`, terms must be whole words of their sentence."""
     if kind == "xlsx":
         sheet = (book := openpyxl.Workbook(write_only=True)).create_sheet()
         for row in _rows(examples):
@@ -34,12 +51,26 @@ def write(kind: str, examples: Sequence[Example], path: Path) -> Path:
         return path
     if kind in ("array", "memd"):
         text = json.dumps([_memd(e) if kind == "memd" else e.to_json() for e in examples], indent=2, ensure_ascii=False)
+    elif kind == "keyed":
+        text = json.dumps({f"id{n}": e.to_json() for n, e in enumerate(examples)}, indent=2, ensure_ascii=False)
+    elif kind == "xml":
+        text = f"<sentences>\n{''.join(map(xml_sentence, examples))}</sentences>\n"
     elif kind == "tsv":
         text = "".join("\t".join(cell or "" for cell in row) + "\n" for row in _rows(examples))
     else:
         text = "".join(csv_lines(examples) if kind == "csv" else (_line(kind, example) for example in examples))
     path.write_bytes(text.encode())
     return path
+
+
+def xml_sentence(example: Example) -> str:
+    names = "target", "category", "opinion", "polarity"
+    quads = (
+        " ".join(f"{name}={quoteattr(value or 'NULL')}" for name, value in zip(names, quad, strict=True))
+        for quad in example.quads
+    )
+    opinions = "".join(f"<Opinion {quad}/>" for quad in quads)
+    return f"<sentence><text>{escape(example.text)}</text><Opinions>{opinions}</Opinions></sentence>\n"
 
 
 def _rows(examples: Sequence[Example]) -> Iterator[list[str | None]]:
@@ -81,13 +112,14 @@ def _line(kind: str, example: Example) -> str:
     if kind in ("lists", "tuples"):
         rows = [(q.aspect or "NULL", q.category, q.polarity, q.opinion or "NULL") for q in quads]
         return f"{text}####{rows if kind == 'tuples' else list(map(list, rows))}\n"
-    words = kind == "acos"
+    words = kind in ("acos", "hashes")
     spans = [
         (q.category, _span(text, q.aspect, words), _span(text, q.opinion, words), str(2 - POLARITIES.index(q.polarity)))
         for q in quads
     ]
     if words:
-        return "\t".join([text, *(f"{at} {ac} {sp} {ot}" for ac, at, ot, sp in spans)]) + "\n"
+        labels = [f"{at} {ac} {sp} {ot}" for ac, at, ot, sp in spans]
+        return ("\t".join([text, *labels]) if kind == "acos" else f"{text}####{'####'.join(labels)}") + "\n"
     return f"{text}####{list(map(list, spans))}\n"
 
 
@@ -115,6 +147,8 @@ def hostile(path: Path) -> Iterator[str]:
         ("a line of 200 MB", b"", b"a"),
         ("200 million lines", b"", b"\n"),
         ("an entry of 200 MB", b'[{"text": "a", "quads": [0', b",0"),
+        ("an object of 200 MB", b'{"data": [0', b",0"),
+        ("tags in XML", b"<sentences>", b"<a/>"),
         ("brackets in an array", b'[{"text": ', b"["),
     ):
         path.write_bytes(start + piece * (200_000_000 // len(piece)))
@@ -133,6 +167,9 @@ def main() -> None:
             print(
                 kind, *(measured(write(kind, many[:size], path)) for size in (10_000, 100_000)), sep=" | ", flush=True
             )
+        splits, started = load_dataset(str(write("jsonl", many, path))).splits, time.perf_counter()
+        problems(splits)
+        print(f"the check of 100,000 sentences, with leaks | {time.perf_counter() - started:.1f} s", flush=True)
         for name in hostile(path):
             print(name, measured(path), sep=" | ", flush=True)
 

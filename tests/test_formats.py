@@ -105,7 +105,7 @@ def datasets(draw):
     return examples
 
 
-@given(datasets(), st.sampled_from(["jsonl", "array", "pyabsa", "memd", "lists", "tuples", "offsets", "acos", "csv"]))
+@given(datasets(), st.sampled_from([kind for kind in TEXT_FORMATS if kind != "tsv"]))
 def test_what_is_written_is_read_back(tmp_path_factory, examples, kind):
     assert read_examples(loading.write(kind, examples, tmp_path_factory.getbasetemp() / "round")) == examples
 

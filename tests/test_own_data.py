@@ -157,13 +157,13 @@ def test_another_systems_predictions_are_scored_by_element_and_category(tmp_path
     ]
 
 
-def test_files_whose_sentences_do_not_line_up_are_refused(tmp_path):
+def test_files_are_paired_by_text_and_refused_if_a_sentence_is_missing(tmp_path):
     gold = saved(tmp_path / "gold", ("a", TEA), ("b", COLD), ("c",))
     swapped, short = (
         saved(tmp_path / "swapped", ("a", TEA), ("c",), ("b", COLD)),
         saved(tmp_path / "short", ("a",), ("c",)),
     )
-    assert (done := run("score", gold, swapped)).exit_code == 2 and "swapped:2: 'c' is not 'b' of" in done.stderr
+    assert "f1         100.00" in (done := run("score", gold, swapped)).stdout and "paired by their text" in done.stderr
     assert run("score", gold, swapped, "--by-position").stdout.startswith("precision   50.00\n")
     assert (done := run("score", gold, short)).exit_code == 2 and "short:2: the files part here" in done.stderr
     repeating = saved(tmp_path / "repeating", ("a", TEA), ("b", COLD), ("a", TEA))

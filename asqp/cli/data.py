@@ -8,7 +8,8 @@ import click
 from asqp.cli.command import Command, note, polarity_option, write_out
 from asqp.data.check import problems, unreadable
 from asqp.data.datasets import load_dataset
-from asqp.data.quads import POLARITIES
+from asqp.data.leaks import Leak, leaks
+from asqp.data.quads import POLARITIES, Example
 from asqp.data.read import read_examples
 from asqp.data.statistics import statistics
 from asqp.data.write import csv_lines, json_line
@@ -32,20 +33,31 @@ def check(path: str, backbone: str, polarities: dict[str, str], as_json: bool) -
     """Statistics and problems of a file, a folder or a built-in dataset, as a sweep would split it."""
     from asqp.model.coverage import unknown_characters
     from asqp.model.locate import locate
+    from asqp.model.positions import too_long
 
     dataset = load_dataset(path, polarities=polarities, note=note)
-    everything, found = [*dataset.train, *dataset.dev, *dataset.test], problems(dataset.splits)
-    if unknown := unknown_characters(locate(backbone), dataset.texts):
+    everything, leaked = [*dataset.train, *dataset.dev, *dataset.test], leaks(dataset.splits)
+    found, model = problems(dataset.splits, leaked), locate(backbone)
+    if unknown := unknown_characters(model, dataset.texts):
         found += unreadable(backbone, *unknown)
     else:
         note(f"{backbone} has no tokenizer.json within reach, so the text was not tried on it.")
+    found += too_long(backbone, model, everything)
     report = statistics(everything) | {
         "splits": {name: statistics(examples) for name, examples in dataset.splits.items()},
         "categories": dict(Counter(quad.category for example in everything for quad in example.quads).most_common()),
         "unreadable_share": unknown and unknown[0],
         "problems": [problem._asdict() for problem in sorted(found, key=lambda problem: not problem.serious)],
+        "leaks": list(map(_leak, leaked)),
     }
     write_out(json.dumps(report, indent=2) + "\n" if as_json else _text(report))
+
+
+def _leak(leak: Leak) -> dict[str, Any]:
+    def side(split: str, example: Example) -> dict[str, str | None]:
+        return {"split": split, "place": example.origin and example.origin.place, "text": example.text}
+
+    return {"kind": leak.kind, **side(leak.split, leak.example), "other": side(leak.other_split, leak.other)}
 
 
 def _text(report: dict[str, Any]) -> str:

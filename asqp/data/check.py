@@ -3,8 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
+from pathlib import PurePath
 from typing import NamedTuple
 
+from asqp.data.labels import is_null
+from asqp.data.leaks import Leak, leaks
 from asqp.data.quads import Example, likeness, tidy
 from asqp.errors import quoted
 
@@ -12,6 +15,37 @@ from asqp.errors import quoted
 FEW_SENTENCES = 25
 #: Above these shares, of the terms and of the characters, a fault is serious.
 _MISSING, UNREADABLE = 0.02, 0.02
+
+_OWN_SPLIT = "a folder with a train, a dev and a test file, which you give as the dataset"
+#: For each kind of leak: what it is, the share of dev or test above which it is serious, and the remedy.
+#: Stock phrases give the benchmarks up to 4% of rewordings.
+_LEAKS = {
+    "rewrite": (
+        "that have their source or a rewrite in another split",
+        0.0,
+        "Take the rewrites out of the data, and set `augment` and `teacher: file:PATH`, which rewrite train alone.",
+    ),
+    "review": (
+        "whose review is also in another split",
+        0.0,
+        f"Split the data by review into {_OWN_SPLIT}.",
+    ),
+    "near_duplicate": (
+        "that differ only in punctuation or one word from a sentence of another split",
+        0.01,
+        f"Remove one of each pair, or put both into one file of {_OWN_SPLIT}.",
+    ),
+    "rewording": (
+        "with the quads and most of the words of a sentence in another split, as a rewrite has",
+        0.05,
+        f"Remove the rewrites, or put both into one file of {_OWN_SPLIT}.",
+    ),
+    "review_number": (
+        "whose review number is also in another split",
+        1.0,
+        "That is no leak if each file counts its own reviews. Otherwise, keep each review in one file.",
+    ),
+}
 
 Splits = Mapping[str, Sequence[Example]]
 
@@ -24,10 +58,17 @@ class Problem(NamedTuple):
     message: str
 
 
-def problems(splits: Splits) -> list[Problem]:
-    """The serious ones first. `splits` are train, dev and test."""
+def problems(splits: Splits, leaked: Sequence[Leak] | None = None) -> list[Problem]:
+    """The serious ones first. `splits` are train, dev and test, and `leaked` their `leaks` if those are at hand."""
     everything = [example for examples in splits.values() for example in examples]
-    checks = _missing_terms(everything), _repeats(everything), _overlap(splits), _categories(splits), _sizes(splits)
+    checks = (
+        _missing_terms(everything),
+        _repeats(everything),
+        _overlap(splits),
+        _leaks(splits, leaks(splits) if leaked is None else leaked),
+        _categories(splits),
+        _sizes(splits),
+    )
     return sorted((problem for check in checks for problem in check), key=lambda problem: not problem.serious)
 
 
@@ -38,6 +79,11 @@ def unreadable(backbone: str, share: float, characters: Counter[str]) -> Iterato
         amount = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
         message = f"{backbone}'s tokenizer cannot represent {amount} of the text, such as {quoted(shown)}. {remedy}"
         yield Problem("unreadable", characters.total(), share > UNREADABLE, message.strip())
+
+
+def cited(example: Example) -> str:
+    """The sentence with its file and line. The folder is left out, for warnings reach reports and model cards."""
+    return quoted(example.text) + (f" at {quoted(PurePath(example.origin.place).name)}" if example.origin else "")
 
 
 def _missing_terms(examples: Sequence[Example]) -> Iterator[Problem]:
@@ -92,6 +138,21 @@ def _overlap(splits: Splits) -> Iterator[Problem]:
             )
 
 
+def _leaks(splits: Splits, leaked: Sequence[Leak]) -> Iterator[Problem]:
+    for kind, (what, harmless, remedy) in _LEAKS.items():
+        if its := [leak for leak in leaked if leak.kind == kind]:
+            counts = Counter(leak.split for leak in its)
+            serious = any(count > harmless * len(splits[name]) for name, count in counts.items())
+            amounts = " and ".join(f"{count:,} of {len(splits[name]):,} in {name}" for name, count in counts.items())
+            yield Problem(
+                f"leak_{kind}",
+                len(its),
+                serious,
+                f"Sentences {what}{', which flatters the score' * serious}: {amounts}, such as {cited(its[0].example)} "
+                f"and {cited(its[0].other)}. {remedy} `asqp data check --json` lists them all.",
+            )
+
+
 def _categories(splits: Splits) -> Iterator[Problem]:
     counts = {name: Counter(q.category for e in examples for q in e.quads) for name, examples in splits.items()}
     held_out = counts["dev"] + counts["test"]
@@ -103,8 +164,17 @@ def _categories(splits: Splits) -> Iterator[Problem]:
             f"Quads of dev and test whose category is not in train: {unseen.total():,}, such as "
             f"{quoted(unseen.most_common(1)[0][0])}. Label more of these, or merge rare categories.",
         )
+    everywhere = counts["train"] + held_out
+    if null := Counter({name: count for name, count in everywhere.items() if is_null(name)}):
+        yield Problem(
+            "null_categories",
+            null.total(),
+            null.total() > _MISSING * everywhere.total(),
+            f"Quads whose category stands for none, and is learnt like any other: {null.total():,}, such as "
+            f"{quoted(next(iter(null)))}. Give each its category.",
+        )
     spellings = defaultdict(list)
-    for name in sorted(counts["train"] + held_out):
+    for name in sorted(everywhere):
         spellings[likeness(name)].append(name)
     if alike := [names for names in spellings.values() if len(names) > 1]:
         yield Problem(

@@ -10,6 +10,7 @@ from asqp.data.benchmarks import BENCHMARKS, benchmark_folder
 from asqp.data.folders import split_files
 from asqp.data.formats import other_task
 from asqp.data.labels import is_null
+from asqp.data.lengths import refuse_long
 from asqp.data.quads import Example
 from asqp.data.read import read_as_published, read_examples
 from asqp.data.split import split as split_examples
@@ -69,6 +70,7 @@ def load_dataset(
     files = split_files(path, note) if path.is_dir() else [path]
     reader = read_as_published if name in BENCHMARKS else read_examples
     read = [reader(file, polarities=polarities, note=note) for file in files]
+    refuse_long(example for examples in read for example in examples)
     dataset = Dataset(*(read if path.is_dir() else split_examples(read[0])))
     if not dataset.train:
         raise InputError(f"{path}: train, dev and test need three different sentences at least. Add more.")

@@ -1,16 +1,13 @@
 """Giving a term the spacing of its sentence, as a model's terms are given it."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from asqp.data.benchmarks import SPACED_OTHERWISE
 from asqp.data.formats import Record
 from asqp.data.quads import Example, Quad, tidy
-from asqp.data.words import MARKS, UNSPACED
+from asqp.data.words import cuts_a_word
 from asqp.digests import digest
 from asqp.errors import quoted
-
-_IN_A_WORD = re.compile(rf"(?:[^\W{UNSPACED}]|[{MARKS}]){{2}}")
 
 
 def spaced_as_in(sentence: str, term: str) -> str:
@@ -21,7 +18,7 @@ def spaced_as_in(sentence: str, term: str) -> str:
     letters, wanted, first = sentence.replace(" ", ""), term.replace(" ", ""), -1
     while (first := letters.find(wanted, first + 1)) >= 0:
         start, end = positions[first], positions[first + len(wanted) - 1] + 1
-        if not any(at and _IN_A_WORD.match(sentence, at - 1) for at in (start, end)):
+        if not cuts_a_word(sentence, start, end):
             return sentence[start:end]
     return term
 

@@ -3,6 +3,7 @@
 The category and the polarity may be labels of either span or of the relation.
 """
 
+import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from asqp.data.formats.names import field_of, value_for
 from asqp.data.formats.spans import Spans
 from asqp.data.labels import is_polarity
 from asqp.data.quads import Quad
+from asqp.data.words import cuts_a_word
 from asqp.errors import InputError, quoted
 
 _SCHEME = "Label the aspect with its category, the opinion with `opinion`, and their relation with the polarity."
@@ -59,16 +61,18 @@ class Annotations:
         self._mapped, self._spans = mapped, Spans()
         self._unannotated: list[str] = []
         self._unread: list[str] = []
+        self._cutting: list[str] = []
 
     def doccano(self, row: dict[str, Any], text: str, place: str) -> list[Quad | None]:
         spans: dict[object, _Span] = {}
         at: dict[tuple[int, int], _Span] = {}
         for number, entity in enumerate(_listed(row, "entities", place)):
             match entity:
-                case {"start_offset": int(start), "end_offset": int(end), "label": str(label)}:
+                case {"start_offset": start, "end_offset": end, "label": str(label)}:
+                    start, end = _offset(start, place), _offset(end, place)
                     span = at.setdefault((start, end), _Span(self._term(start, end, text, place), []))
                     span.labels.append(label)
-                    spans[str(entity.get("id", f"#{number}"))] = span
+                    spans[_id(entity.get("id", f"#{number}"))] = span
                 case _:
                     refuse_bare_spans([entity], place)
                     raise InputError(f"{place}: {quoted(entity)} needs a label, a start_offset and an end_offset.")
@@ -93,6 +97,8 @@ class Annotations:
         self._spans.tell(note)
         if places := self._unannotated:
             note(f"{places[0]}: the task has no annotation, and is left out. Such tasks: {len(places):,}.")
+        if said := self._cutting:
+            note(f"{said[0]} Check that the text was not changed after it was annotated. Such spans: {len(said):,}.")
         if places := self._unread:
             note(f"{places[0]}: a label of the whole text is not read. Such labels: {len(places):,}.")
 
@@ -106,9 +112,10 @@ class Annotations:
                     relation = _relation(result, _listed(result, "labels", place), place)
                     turned = relation._replace(start=relation.end, end=relation.start)
                     relations.append(turned if result.get("direction") == "left" else relation)
-                case {"value": {"start": int(start), "end": int(end)} as value}:
+                case {"value": {"start": start, "end": end} as value}:
+                    start, end = _offset(start, place), _offset(end, place)
                     term = value["text"] if isinstance(value.get("text"), str) else self._term(start, end, text, place)
-                    span = spans[str(result.get("id"))] = at.setdefault((start, end), _Span(term, []))
+                    span = spans[_id(result.get("id"))] = at.setdefault((start, end), _Span(term, []))
                     span.labels.extend(map(str, _listed(value, "labels", place) + _listed(value, "choices", place)))
                     paths = _listed(value, "taxonomy", place)
                     span.labels.extend("#".join(map(str, path)) for path in paths if isinstance(path, list))
@@ -123,7 +130,10 @@ class Annotations:
             first, last = (len(units[: 2 * at].decode("utf-16-le", "ignore")) for at in (start, end))
             if 2 * end <= len(units) and _is_whole(first, last, text):
                 return text[first:last]
-        return self._spans.characters(start, end, text, place)
+        term = self._spans.characters(start, end, text, place)
+        if cuts_a_word(text, start, end):
+            self._cutting.append(f"{place}: the span {quoted(term)} begins or ends inside a word.")
+        return term
 
     def _quads(self, spans: dict[object, _Span], relations: list[_Relation], place: str) -> list[Quad | None]:
         quads: list[Quad | None] = []
@@ -172,15 +182,25 @@ class Annotations:
 
 def _is_whole(start: int, end: int, text: str) -> bool:
     """Whether a span neither cuts a word nor has a space at an end."""
-    if not 0 <= start < end <= len(text) or text[start:end] != text[start:end].strip():
-        return False
-    return not any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in (start, end))
+    within = 0 <= start < end <= len(text)
+    return within and text[start:end] == text[start:end].strip() and not cuts_a_word(text, start, end)
+
+
+def _id(value: object) -> str:
+    """A data frame makes whole numbers into floats."""
+    return str(value).removesuffix(".0")
+
+
+def _offset(value: object, place: str) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,9}", _id(value)):
+        raise InputError(f"{place}: the offset {quoted(value)} is not a whole number. Mark the span again.")
+    return int(_id(value))
 
 
 def _relation(row: dict[str, Any], labels: list[Any], place: str) -> _Relation:
     if not {"from_id", "to_id"} <= row.keys():
         raise InputError(f"{place}: the relation {quoted(row)} needs a from_id and a to_id.")
-    return _Relation(str(row["from_id"]), str(row["to_id"]), [str(label) for label in labels if label is not None])
+    return _Relation(_id(row["from_id"]), _id(row["to_id"]), [str(label) for label in labels if label is not None])
 
 
 def _listed(row: dict[str, Any], key: str, place: str) -> list[Any]:

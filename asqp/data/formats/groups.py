@@ -21,7 +21,7 @@ class GroupedRecord(Record):
     review: str | None = None
     source: str | None = None
 
-    def _replace(self, **changes: Any) -> "GroupedRecord":  # type: ignore[override]
+    def _replace(self, **changes: Any) -> "GroupedRecord":
         changed = super()._replace(**changes)
         changed.review, changed.source = self.review, self.source
         return changed

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from asqp.data.formats import COUNT_LIMIT, LINE_LIMIT, lines
-from asqp.data.formats.names import field_of, names_for, plain
+from asqp.data.formats.names import field_of, names_for
 from asqp.errors import InputError, quoted
 
 DEPTH_LIMIT = 100
@@ -83,8 +83,14 @@ def _is_sentence(value: object) -> bool:
         return False
     if isinstance(data := value.get("data"), dict) and ("annotations" in value or _is_sentence(data)):
         return True  # a task of Label Studio
-    texts = [plain(key) for key in names_for("text", value) if isinstance(value[key], str | None)]
-    return bool(texts) and (texts != ["comment"] or bool(names_for("quads", value)) or _is_flat(value))
+    if not any(isinstance(value[key], str | None) for key in names_for("text", value)):
+        return False
+    firsts = (inner[0] for inner in value.values() if isinstance(inner, list) and inner)
+    return "quads" in value or not any(_is_sentence(first) and _has_quads(first) for first in firsts)
+
+
+def _has_quads(row: dict[str, Any]) -> bool:
+    return any(isinstance(row[key], list) for key in names_for("quads", row))
 
 
 def _is_flat(row: dict[str, Any]) -> bool:
@@ -192,9 +198,12 @@ def _held(cursor: _Cursor, depth: int) -> list[tuple[str, object]]:
             raise cursor.lacks("a colon")
         if key in values:
             raise _invalid(_RepeatedKey(key), place, cursor.shape)
-        values[key], inner = (cursor.place(key), None), []
+        values[key], inner = (cursor.place(key), None), list[tuple[str, object]]()
         if cursor.sees("["):
-            inner = [cursor.take(number) for number in cursor.items("]")]
+            is_long = not cursor.peek(key)[1]  # too long for anything but the sentences
+            for number in cursor.items("]"):
+                place, value = cursor.take(number)
+                inner.append((place, _as_row(value, place, cursor.shape) if is_long else value))
             if field_of(str(key)) == "text":
                 inner = [(place, {"text": value} if isinstance(value, str) else value) for place, value in inner]
         elif depth and cursor.sees("{") and not _is_sentence(cursor.peek(key)[0]):

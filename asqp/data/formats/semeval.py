@@ -42,7 +42,7 @@ class _Sentences(TreeBuilder):
 
     def __init__(self, name: object, first_line: int) -> None:
         super().__init__()
-        self._name, self._above, self._count = name, first_line - 1, 0
+        self._name, self._above = name, first_line - 1
         self._open: list[Element] = []
         self._sentence: Element | None = None
         self._parser = XMLParser(target=self)
@@ -79,13 +79,10 @@ class _Sentences(TreeBuilder):
     def _place(self) -> str:
         return f"{self._name}:{self._above + self._expat.CurrentLineNumber}"
 
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:  # type: ignore[override]
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
         self._open.append(element := super().start(tag, attributes))
-        self._count += 1
         if len(self._open) > DEPTH_LIMIT:
             raise InputError(f"{self._place()}: the nesting is over {DEPTH_LIMIT} levels deep. {SHAPE}")
-        if self._count > COUNT_LIMIT:
-            raise InputError(f"{self._name}: the file is over the limit of {COUNT_LIMIT:,} elements. Split it.")
         if self._sentence is None and _tag(element) == "sentence":
             self._sentence = element
         if self._sentence is not None:
@@ -107,6 +104,8 @@ class _Sentences(TreeBuilder):
 
 
 def records(text: str, name: object, labelled: bool, note: Callable[[str], None]) -> Iterator[Record]:
+    if text.count("<") - text.count("</") > COUNT_LIMIT:
+        raise InputError(f"{name}: the file is over the limit of {COUNT_LIMIT:,} elements. Split it.")
     body = text.lstrip()
     sentences = _Sentences(name, 1 + text.count("\n", 0, len(text) - len(body)))
     found, quads, lacking = 0, 0, []

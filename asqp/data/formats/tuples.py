@@ -101,7 +101,7 @@ def _at_tab(line: str, place: str) -> tuple[str, list[str]]:
 
 
 def _at_hashes(line: str, place: str) -> tuple[str, list[str]]:
-    if not (mark := _HASH_MARK.search(line)):
+    if not (mark := _HASH_MARK.search(line) or re.search("####", line)):
         raise InputError(f"{place}: the line does not end in #### and its quads, if any. {_ACOS_SHAPE}")
     return line[: mark.start()], re.split(r"\t|####", line[mark.end() :])
 
