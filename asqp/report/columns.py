@@ -4,8 +4,8 @@ from asqp.report.table import Table
 
 #: Columns of words that say how a row stands, and not which row it is.
 _STANDING = ("seeds", "outcome", "trials", "winner", "W&B id", "status")
-#: In the tables' font, in pixels: a generous character, and the padding of a cell.
-_CHARACTER, _PADDING = 7.6, 13
+#: In the tables' font, in pixels: a character, and a cell's padding with a little to spare.
+_CHARACTER, _PADDING = 7.7, 18
 
 
 def name_columns(table: Table) -> list[int]:

@@ -62,9 +62,10 @@ def explain_pruning(sweep: Entry, chosen: Container[int] | None = None) -> Expla
         strata = named_strata(cells, prune.within)
         # Without a logged rule the share that is kept is unknown, and so is every cut-off.
         keep = prune.keep if "prune" in sweep else None
+        names = [name for name in varying([cell["settings"] for cell in cells]) if name not in prune.within]
         for name, members in strata:
             if chosen is None or any(index in chosen for index in members):
-                rulings += _cell_rulings(name, [cells[index] for index in members], prune, keep)
+                rulings += _cell_rulings(name, [cells[index] for index in members], names, prune, keep)
         rule = {
             "Rule": _rule(prune.rungs, keep),
             "Stratum": _stratum(prune, [len(members) for _, members in strata]),
@@ -101,8 +102,10 @@ def _prune(sweep: Entry) -> Prune:
     return Prune(tuple(rungs), within=tuple(sweep.get("within", Prune.within)))
 
 
-def _cell_rulings(stratum: str, cells: Sequence[Entry], prune: Prune, keep: float | None) -> Iterator[Ruling]:
-    names = varying([cell["settings"] for cell in cells])
+def _cell_rulings(
+    stratum: str, cells: Sequence[Entry], names: Sequence[str], prune: Prune, keep: float | None
+) -> Iterator[Ruling]:
+    """`names` are the settings by which a cell is called."""
     brackets = [list(cells)] if keep is None else dealt(cells, prune.bracket, lambda cell: cell["settings"])
     for position, live in enumerate(brackets, 1):
         name = stratum + f", bracket {position} of {len(brackets)}" * (len(brackets) > 1)
@@ -135,15 +138,13 @@ def _trial_rulings(study: Entry) -> Iterator[Ruling]:
     trials, name = study["trials"], f"search: {study['label']}"
     for rung in sorted({decision["rung"] for trial in trials for decision in trial["decisions"]}):
         decided = [(trial, decision) for trial in trials if (decision := _decision(trial, rung))]
-        rulings = []
         for trial, d in decided:
             lowest = None
             if "keep" in study:
                 rivals = [theirs["score"] for other, theirs in decided if other["wave"] <= trial["wave"]]
                 lowest = cut_off(rivals, study["keep"])
             values = label(trial["params"], list(trial["params"]))
-            rulings.append(Ruling(name, values, rung, d["score"], lowest, d["kept"], d["reason"]))
-        yield from rulings
+            yield Ruling(name, values, rung, d["score"], lowest, d["kept"], d["reason"])
 
 
 def _decision(owner: Entry, rung: float) -> Entry | None:
