@@ -1,6 +1,5 @@
 """Sums over runs count the training and the evaluations that they share once."""
 
-import csv
 import json
 
 import pytest
@@ -74,13 +73,13 @@ def test_an_older_log_repeats_only_the_rungs_that_finished_runs_share(tmp_path):
 
 def test_the_sums_of_a_real_sweep_are_those_of_the_store(launcher):
     launcher("axes: {attack: [none, rules], beams: [1, 2]}\nprune: {rungs: [0.5], keep: 1}")
-    rows = list(csv.DictReader((launcher.workdir / "sweeps/test/report/results.csv").read_text().splitlines()))
+    rows = load_results(launcher.workdir).runs.rows(named=True)
     stored = {
         (row["key"] if share == 1 else row["key"].partition("-")[0], share): found
         for row in rows
         for share, found in launcher.store.measurements(row["key"]).items()
     }
     last = stored[rows[0]["key"], 1]
-    assert len(stored) == 4 + 2 and [sum(float(row[name]) for row in rows) for name in COSTS] == pytest.approx(
+    assert len(stored) == 4 + 2 and [sum(row[name] for row in rows) for name in COSTS] == pytest.approx(
         [12 * 4, last["train_seconds"], sum(found["eval_seconds"] for found in stored.values())]
     )

@@ -172,8 +172,9 @@ def test_the_sweep_files_have_a_cell_for_every_published_result():
     def defaults(values):
         return DECODER_DEFAULTS if "Instruct" in values.get("backbone", "") else {}
 
-    names = ("pilot", "orders", "templates", "topk", "robustness", "ablation")
-    specs = [load_sweep(ROOT / f"sweeps/{name}.yaml", gpus=1).spec for name in names]
+    retired = ["teacher=api:deepseek-chat", "attack=api:deepseek-chat"]  # the files name the paper's model's successor
+    changes = dict.fromkeys(("pilot", "orders", "templates", "topk"), ()) | {"robustness": retired, "ablation": retired}
+    specs = [load_sweep(ROOT / f"sweeps/{name}.yaml", 1, changes=own).spec for name, own in changes.items()]
     rows = [published(cell.settings.effective()) for spec in specs for cell in expand(spec, "", defaults)]
     assert not any(spec.prune.rungs for spec in specs)
     found = {tuple(row[name] for name in figures()[0]) for row in rows if row}

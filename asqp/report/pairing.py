@@ -10,7 +10,7 @@ from asqp.settings import varying
 
 OLD_LOG = (
     "The sweep's log is older than asqp 0.5, and does not say which settings come from include and which follow an "
-    "axis. Launching the sweep again logs that, and repeats no finished run."
+    "axis. Launching the sweep again logs that."
 )
 
 
