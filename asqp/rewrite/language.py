@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import NamedTuple
 
 from asqp.data.quads import Example, tidy
@@ -62,7 +63,7 @@ def _is_foreign(found: Sequence[str]) -> bool:
 @cache
 def _english_words() -> frozenset[str]:
     """The words of TextBlob's tagger, without names and foreign words. Importing TextBlob would take a second."""
-    path = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    path = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     entries = (line.split() for line in path.read_text(encoding="utf-8").splitlines())
     known = frozenset(entry[0] for entry in entries if entry[0].islower() and entry[1] not in ("FW", "NNP"))
     return known - _MOSTLY_FOREIGN
