@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 
 class _Lossy(io.FileIO):
-    """A log that has no room on the disk loses lines, and stops no work."""
+    """A log that has no room on the disk, or a pipe that nobody reads, loses lines and stops no work."""
 
     def write(self, data: Any) -> int:
         try:
@@ -29,11 +29,11 @@ def diverted(log: Path) -> Iterator[TextIO]:
         for descriptor in saved:
             os.dup2(file.fileno(), descriptor)
     # Logging handlers keep the stream that they first saw, so this one is never closed.
-    raw = _Lossy(2, "w", closefd=False)
+    raw, shown = _Lossy(2, "w", closefd=False), _Lossy(saved[2], "w", closefd=False)
     stream = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", line_buffering=True)
     try:
         with (
-            open(saved[2], "w", errors="replace", closefd=False) as real,
+            io.TextIOWrapper(io.BufferedWriter(shown), errors="replace", line_buffering=True) as real,
             redirect_stdout(stream),
             redirect_stderr(stream),
         ):

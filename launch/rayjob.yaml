@@ -1,4 +1,4 @@
-# A sweep on Kubernetes, through the KubeRay operator (1.2 or later):  kubectl apply -f launch/rayjob.yaml
+# A sweep on Kubernetes, through the KubeRay operator (1.6 or later):  kubectl apply -f launch/rayjob.yaml
 #
 # It needs an image with asqp installed and a CUDA build of torch, and a ReadWriteMany volume claim `asqp` that holds
 # the sweep file. If the head is lost, or runs have failed, the job starts again on a new cluster and goes on.

@@ -10,6 +10,7 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=4
 #SBATCH --cpus-per-task=16
+#SBATCH --mem=128G
 #SBATCH --time=12:00:00
 #SBATCH --no-kill
 #SBATCH --requeue
@@ -20,7 +21,7 @@ set -euo pipefail
 margin=${ASQP_MARGIN_SECONDS:-600}
 cpus=${SLURM_CPUS_PER_TASK:-1}
 
-scratch=$(mktemp -d /tmp/asqp-XXXXXX)
+scratch=$(mktemp -d /tmp/asqp-XXXXXX)  # Ray's sockets need a shorter path than a job's TMPDIR has
 children=()
 # shellcheck disable=SC2317
 finish() {
@@ -42,7 +43,7 @@ any_ports=(--min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port
 
 # The head trains nothing. Its home has the file without which Ray asks cloud metadata addresses where it runs.
 echo '{}' > "$scratch/ray_bootstrap_config.yaml"
-PYTHONUSERBASE=$(python -m site --user-base || true) HOME=$scratch \
+PYTHONUSERBASE=$(python -m site --user-base || true) HOME=$scratch TMPDIR=$scratch \
     ray start --head --block --port="$port" --num-cpus=0 --num-gpus=0 --temp-dir="$scratch" \
     --ray-client-server-port="$(free_port)" --dashboard-port="$(free_port)" "${any_ports[@]}" > /dev/null &
 children+=($!)

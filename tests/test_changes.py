@@ -63,13 +63,15 @@ def test_clean_frees_what_no_sweep_needs_and_loses_no_score(launcher):
     before = ["at-1.0.pt"] * 3 + ["step-2.pt", "step-4.pt"]
     assert weights() == before
     assert "Would free" in asqp("clean", launcher.workdir, "--dry-run").stdout and weights() == before
-    assert "Freed" in asqp("clean", launcher.workdir).stdout and weights() == ["at-1.0.pt"] * 2 + ["step-4.pt"]
+    assert "Freed" in asqp("clean", launcher.workdir).stdout and weights() == ["at-1.0.pt"] * 3 + ["step-4.pt"]
+    clean_up(launcher.workdir, False, False, print, outdated=True)
+    assert weights() == ["at-1.0.pt"] * 2 + ["step-4.pt"]
     shutil.rmtree(launcher.workdir / "sweeps/other")
-    clean_up(launcher.workdir, False, False, print)
+    clean_up(launcher.workdir, False, False, print, outdated=True)
     assert weights() == ["at-1.0.pt", "step-4.pt"]
     clean_up(launcher.workdir, True, False, print)
     assert weights() == ["step-4.pt"]
-    assert launcher("seeds: [1, 2, 3, 5]") == {"finished": 4} and len(launcher.steps) == 4
+    assert launcher("seeds: [1, 2, 3, 5]\nkeep_weights: none") == {"finished": 4} and len(launcher.steps) == 4
 
 
 def test_clean_keeps_what_a_sweep_of_an_earlier_release_may_need(launcher, tmp_path):
@@ -77,6 +79,7 @@ def test_clean_keeps_what_a_sweep_of_an_earlier_release_may_need(launcher, tmp_p
     with pytest.raises(KeyboardInterrupt):
         launcher("seeds: [2]", after_step=raising(KeyboardInterrupt, 3 / 8))
     (launcher.workdir / "sweeps/test/status.json").unlink()
+    shutil.rmtree(launcher.workdir / "store/sweeps")
     notes = []
     assert clean_up(launcher.workdir, False, False, notes.append) == {} and "launched again" in notes[0]
     done = asqp("clean", tmp_path)

@@ -243,7 +243,7 @@ def test_bad_input_ends_with_status_2_before_anything_trains(swept, tmp_path, ti
     assert not (tmp_path / "runs/wandb").exists()
 
 
-def test_a_locked_later_or_damaged_store_is_refused(swept, copied):
+def test_a_locked_or_later_store_is_refused(swept, copied):
     def error():
         done = asqp("sweep", swept.file, "--workdir", copied)
         assert done.returncode == 2
@@ -251,8 +251,8 @@ def test_a_locked_later_or_damaged_store_is_refused(swept, copied):
 
     with Store(copied).locked():
         assert "another sweep is running" in error()
-    next(copied.glob("store/runs/*/at-1.0.json")).write_text("{")
-    assert "at-1.0.json: the file is damaged" in error()
+    (copied / "store/format.json").write_text("{")
+    assert "format.json: the file is damaged" in error()
     (copied / "store/format.json").write_text('{"format": 99}')
     assert "Upgrade asqp" in error()
 

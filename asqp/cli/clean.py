@@ -9,15 +9,14 @@ from asqp.cli.monitor import workdir_argument
 @click.command(cls=Command)
 @workdir_argument
 @click.option("--weights", is_flag=True, help="Also the final weights that sweeps keep.")
+@click.option("--outdated", is_flag=True, help="Also those of them that no sweep's last launch has.")
 @click.option("--dry-run", is_flag=True, help="List the files and delete nothing.")
-def clean(workdir: Path, weights: bool, dry_run: bool) -> None:
-    """Delete the checkpoints and weights in DIR that no sweep needs. Scores, logs and rewrites stay."""
+def clean(workdir: Path, weights: bool, dry_run: bool, outdated: bool = False) -> None:
+    """Delete the checkpoints in DIR that no sweep needs. Kept weights, scores, logs and rewrites stay."""
     from asqp.errors import printable
-    from asqp.sweep.cleaning import clean_up
+    from asqp.sweep.cleaning import amount, clean_up
 
-    found = clean_up(workdir, weights, dry_run, note)
+    found = clean_up(workdir, weights, dry_run, note, outdated)
     for path in found if dry_run else ():
         click.echo(printable(str(path)))
-    size = sum(found.values())
-    amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
-    click.echo(f"{'Would free' if dry_run else 'Freed'} {amount} in {len(found)} files.")
+    click.echo(f"{'Would free' if dry_run else 'Freed'} {amount(sum(found.values()))} in {len(found)} files.")

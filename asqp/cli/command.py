@@ -1,16 +1,20 @@
 """What all commands share: where notes go, and how bad input ends."""
 
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 
+from asqp.addresses import address_error, is_address
 from asqp.data.labels import MEANINGS
 from asqp.errors import InputError, printable, quoted
 
 
 def note(message: str) -> None:
-    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+    with suppress(BrokenPipeError):  # that nobody reads the notes any more is no reason to stop
+        click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 
 
 def write_out(text: str) -> None:
@@ -36,8 +40,18 @@ polarity_option = click.option(
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Addresses are noted as they were typed, since a `Path` has only one of their two slashes."""
+        values = (arg.partition("=")[2] if arg.startswith("--") else arg for arg in args)
+        ctx.meta["addresses"] = {Path(value): value for value in values if is_address(value)}
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
+            for param in self.params:
+                if isinstance(path := ctx.params.get(param.name or ""), Path) and path in ctx.meta.get("addresses", ()):
+                    place = param.opts[0] if isinstance(param, click.Option) else param.human_readable_name.strip("[]")
+                    raise address_error(ctx.meta["addresses"][path], place)
             return super().invoke(ctx)
         except InputError as error:
             note(f"Error: {error}")

@@ -13,11 +13,14 @@ _PATH = click.Path(path_type=Path)
 @click.option("--to", "folder", metavar="MODEL", type=_PATH, required=True, help="A new folder.")
 @click.option("--sweep", help="The sweep, if not the latest.")
 @click.option("--dataset", help="The dataset, if the sweep has several.")
-def export(workdir: Path, folder: Path, sweep: str | None, dataset: str | None) -> None:
+@click.option("--last-launch", is_flag=True, help="Only among the cells and seeds of the sweep's last launch.")
+def export(workdir: Path, folder: Path, sweep: str | None, dataset: str | None, last_launch: bool = False) -> None:
     """Write a sweep's best model by dev F1 as a Hugging Face folder."""
     from asqp.export.choose import choose
 
-    choice = choose(workdir, sweep, dataset)
+    choice = choose(workdir, sweep, dataset, last_launch)
+    for message in (*choice.notes, *(f"Warning: {warning}" for warning in choice.warnings)):
+        note(message)
     if choice.unfinished:
         note(f"{choice.unfinished} runs of {choice.sweep} have yet to end, so this is the best model so far.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

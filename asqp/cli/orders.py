@@ -15,10 +15,12 @@ from asqp.cli.command import Command, note, polarity_option
 @polarity_option
 def orders(file: Path, backbone: str, entropy: str, as_json: bool, polarities: dict[str, str] | None = None) -> None:
     """Rank the 24 orders by their mean entropy on a file, lowest first."""
+    from asqp.data.lengths import refuse_long
     from asqp.data.read import read_examples
     from asqp.model.locate import locate
 
     examples, model = read_examples(file, polarities=polarities, note=note), locate(backbone)
+    refuse_long(examples)
     model.parameters()  # says what is wrong with the model before torch is imported
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from rich.console import Console

@@ -44,7 +44,7 @@ def show_report(
     from asqp.report.layout import layout_of, where
 
     layout = layout_of(rows, columns)
-    results = where(load_results(source, sweep, note), conditions)
+    results = where(load_results(source, sweep, note, _launch_order(source)), conditions)
     names = [*(tables or ([only] if only else TABLES)), *(DIAGNOSIS if diagnosis else ())]
     made = [all_tables(layout)[name](results) for name in dict.fromkeys(names)]
     texts = {
@@ -53,11 +53,22 @@ def show_report(
         "latex": map(formats.as_latex, made),
         "csv": (formats.as_csv(table.frame) for table in made),
     }
-    click.echo("\n".join(texts[form]), nl=False)
     own = [folder for folder in Path(source).expanduser().glob("sweeps/*") if folder.name == results.sweep["name"]]
-    if folder := to or (own[0] / "report" if own and not (layout or conditions) else None):
-        write_report(results, folder, layout)
-        note(f"Report: {folder}")
+    try:
+        click.echo("\n".join(texts[form]), nl=False)
+    finally:  # a reader such as `head` may close standard output early
+        if folder := to or (own[0] / "report" if own and not (layout or conditions) else None):
+            write_report(results, folder, layout)
+            note(f"Report: {folder}")
+
+
+def _launch_order(source: Path | str) -> list[str]:
+    """The sweeps of a work directory as `status` and `export` have them, the latest first."""
+    if not any(Path(source).expanduser().glob("sweeps/*/status.json")):
+        return []
+    from asqp.sweep.latest import sweep_folders
+
+    return [folder.name for folder in sweep_folders(Path(source).expanduser())]
 
 
 def _command(name: str, only: str | None, summary: str) -> click.Command:

@@ -70,13 +70,16 @@ def sweep(
     if logged:
         tables = ("f1", "robustness", *["search"] * bool(plan.spec.search))
         show_report(workdir.expanduser(), plan.spec.name, tables=tables)
-    if tally["pending"]:
+    is_late = budget is not None and time.monotonic() - started >= budget
+    if unrestored := tally.pop("unrestored", 0):
+        note("The best run's weights are not back, so it cannot be exported. The same command tries again.")
+    if tally["pending"] and is_late:
         note(f"Out of time, with {tally['pending']} of {tally.total()} runs left. The same command goes on.")
     if failed_trials:
         note(f"{failed_trials} of the search's runs failed, so the winners were chosen without them.")
     if tally["failed"]:
         note(f"{tally['failed']} of {tally.total()} runs failed. The same command tries them again.")
-    if tally["failed"] or failed_trials:
+    if tally["failed"] or failed_trials or (unrestored and not is_late):
         sys.exit(1)
 
 

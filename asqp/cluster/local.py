@@ -75,7 +75,8 @@ def private_home(scratch: Path) -> Iterator[None]:
     statistics off, unless `~/ray_bootstrap_config.yaml` exists. So it gets a home of its own that has one."""
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     # Packages that were installed with `pip install --user` are found through the home folder.
-    with environment({"HOME": str(scratch), "PYTHONUSERBASE": site.getuserbase()}):
+    # The dashboard has sockets in TMPDIR too, and waits a minute for them if that path is too long.
+    with environment({"HOME": str(scratch), "PYTHONUSERBASE": site.getuserbase(), "TMPDIR": str(scratch)}):
         yield
 
 
@@ -114,7 +115,7 @@ def local_ray(hardware: Hardware, logs: Path) -> Iterator[Path]:
 
 @contextmanager
 def local_session(hardware: Hardware, logs: Path, dashboard: bool = True) -> Iterator[Session]:
-    home = str(Path.home())
+    users_own = {"HOME": str(Path.home()), "TMPDIR": tempfile.gettempdir()}
     with guarded() as scratch, watched(scratch):
         import ray
 
@@ -127,7 +128,7 @@ def local_session(hardware: Hardware, logs: Path, dashboard: bool = True) -> Ite
                     object_store_memory=200_000_000,  # only job descriptions pass through it
                     include_dashboard=None if dashboard else False,  # `None` goes on if it cannot start
                     log_to_driver=False,
-                    runtime_env={"env_vars": {"HOME": home}},
+                    runtime_env={"env_vars": users_own},
                     _temp_dir=str(scratch),
                 )
             (token := scratch / "token").write_text(_TOKEN)  # the folder is the user's alone

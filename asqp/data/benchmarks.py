@@ -7,8 +7,7 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from asqp.cache import cache_folder
 from asqp.errors import InputError
 from asqp.files import publishing
 
@@ -75,7 +74,7 @@ def benchmark_folder(name: str) -> Path:
     """The folder with a benchmark's files. A copy in `ASQP_DATA` is the user's own, and is not checked."""
     if (given := os.environ.get("ASQP_DATA")) and (folder := Path(given).expanduser() / name).is_dir():
         return folder
-    folder = Path(os.environ.get("ASQP_CACHE") or user_cache_path("asqp")).expanduser() / "data" / name
+    folder = cache_folder() / "data" / name
     for split, checksum in BENCHMARKS[name].sha256.items():
         path = folder / f"{split}.txt"
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != checksum:

@@ -91,7 +91,7 @@ def texts_in(data: bytes, name: object, note: Note) -> list[str]:
 
 def is_plain(text: str) -> bool:
     """Whether a file that begins so is lines of text and nothing else."""
-    return _format(text, "", False) == "plain"
+    return format_of(text, "", False) == "plain"
 
 
 def _records(
@@ -102,7 +102,7 @@ def _records(
         return table.records(workbook.rows(data, name, labelled, note), labelled, note), True
     text = decoded(data, name, note)
     numbered = {number: polarity for number, polarity in NUMBERED_POLARITIES.items() if number not in mapped}
-    match kind := _format(text, name, labelled):
+    match kind := format_of(text, name, labelled):
         case "json":
             return objects.records(text, name, labelled, predictions, note, mapped), False
         case "xml":
@@ -124,7 +124,7 @@ def _records(
     return table.records(separated.rows(text, name, kind), labelled, note), True
 
 
-def _format(text: str, name: object, labelled: bool) -> str:
+def format_of(text: str, name: object, labelled: bool) -> str:
     """`json`, `xml`, `tuples`, `acos`, `hashes`, `plain`, or a table's separator."""
     if objects.is_array(text):
         return "json"

@@ -2,11 +2,18 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from asqp.predict.manifest import MANIFEST_FILE, Manifest
 
 
-def card(manifest: Manifest, hub_name: str | None, scores: dict[int, dict[str, float]], example: str) -> str:
+def card(
+    manifest: Manifest,
+    hub_name: str | None,
+    scores: dict[int, dict[str, float]],
+    example: str,
+    warnings: Sequence[str] = (),
+) -> str:
     """`scores` are those of each seed of the cell, and `example` is a target as the model's tokens spell it."""
     own = manifest.scores
     splits = {"dev": "Dev", "test": "Test", "adv": "Adversarial"}
@@ -30,6 +37,7 @@ def card(manifest: Manifest, hub_name: str | None, scores: dict[int, dict[str, f
         "Micro F1 over exact quads, in percent. The dev scores chose the model, so they flatter it.",
         "\n".join(["| Split | Sentences | Precision | Recall | F1 |", "| --- | --: | --: | --: | --: |", *rows]),
         f"This is seed {manifest.seed}. Test F1 of each seed with these settings: {seeds}.",
+        *(["These faults of the data bear on the scores:", _block("\n".join(warnings))] if warnings else []),
         "## Settings",
         _block(
             "\n".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in manifest.settings.items())

@@ -1,17 +1,17 @@
 """Which run of a work directory is exported, and all that is known of it."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from asqp.data.style import Style
-from asqp.errors import InputError, quoted
+from asqp.errors import InputError, quoted, suggestion
 from asqp.model.locate import locate
-from asqp.monitor.status import read_status
 from asqp.settings import Settings
-from asqp.sweep.origins import ORIGINS_FILE
+from asqp.sweep.best import Best, best_run
+from asqp.sweep.history import History, launched_sweeps, read_history
+from asqp.sweep.identities import identity_in, pinned_models
+from asqp.sweep.latest import sweep_folders
 from asqp.sweep.store import END, Store
 
 
@@ -26,67 +26,109 @@ class Choice:
     weights: Path
     categories: list[str]
     style: Style
-    #: The run's final measurement.
+    #: The final measurement of these weights.
     measurement: dict[str, Any]
     #: Of each finished seed of the cell.
     scores: dict[int, dict[str, float]]
     #: The sweep's runs that have yet to end.
     unfinished: int
+    #: What the user should know of the choice.
+    notes: tuple[str, ...] = ()
+    #: What is wrong with the data, without any of its text.
+    warnings: tuple[str, ...] = ()
 
 
-def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None) -> Choice:
-    """The cell with the best mean dev F1, and of its seeds the one with the best."""
-    status, store = read_status(workdir, sweep), Store(workdir)
-    name = status["name"]
-    cells = [cell for cell in status["cells"] if _finished(cell) and not _unfinished(cell)]
-    if not cells:
-        raise InputError(f"{workdir}: no cell of the sweep {name} has finished. Run it to its end.")
-    names = list(dict.fromkeys(cell["settings"]["dataset"] for cell in cells))
-    if (dataset := dataset or (names[0] if len(names) == 1 else None)) not in names:
-        raise InputError(f"--dataset: say which dataset of {name} the model is for: {', '.join(map(quoted, names))}.")
-    cells = [cell for cell in cells if cell["settings"]["dataset"] == dataset]
-    cell = max(cells, key=lambda cell: fmean(map(_dev_f1, _finished(cell))))
-    run, settings = max(_finished(cell), key=_dev_f1), Settings(**cell["settings"])
-
-    try:
-        origins = json.loads((store.sweep_folder(name) / ORIGINS_FILE).read_bytes())
-        backbone, data = origins["backbones"][settings.backbone], origins["datasets"][dataset]
-        weights = store.checkpoint(run["training_key"], END)
-    except (OSError, ValueError, KeyError):
+def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, last_launch: bool = False) -> Choice:
+    """The cell with the best mean dev F1 over the sweep's launches, and of its seeds the one with the best."""
+    history = _history(store := Store(workdir), workdir, sweep)
+    name, dataset = history.name, _dataset(history, workdir, dataset)
+    if (best := best_run(history, store, dataset, last_launch)) is None:
+        raise InputError(f"{workdir}: no cell of the sweep {name} has finished and has weights. Run it to its end.")
+    cell, run, label = best.cell, best.run, history.label(best.cell)
+    if not (cell.backbone and (data := history.datasets.get(dataset))):
+        raise _no_record(workdir, name)
+    if not store.has_weights(run.training_key):
         raise InputError(
-            f"{workdir}: the sweep {name} has no record of its backbones and categories, as after asqp 0.2. "
-            "Launch it again, which trains nothing that is finished."
-        ) from None
-    if not weights.exists():
-        raise InputError(
-            f"{workdir}: the weights of the best cell, {cell['label']}, were not kept. "
-            "Run that cell in another --workdir with --set keep_weights=best."
+            f"{workdir}: the weights of the best cell, {label}, were not kept. Launch the sweep again, which trains "
+            "that one run. If it has `keep_weights: none`, add --set keep_weights=best."
         )
-    if locate(backbone["source"]).identity != backbone["identity"]:
-        raise InputError(f"{backbone['source']}: the backbone has changed since the sweep. Put the old one back.")
-    ends = {each["seed"]: store.measurements(each["key"])[END] for each in _finished(cell)}
+    source = cell.backbone["source"]
+    if identity_in(pinned_models(store), locate(source)) != cell.backbone["identity"]:
+        raise InputError(f"{source}: the backbone has changed since the sweep. Put the old one back.")
+    ends = {each.seed: end for each in cell.finished if (end := store.measurements(each.key).get(END))}
+    if run.seed not in ends:
+        raise InputError(f"{workdir}: the scores of {label} are damaged. Launch the sweep again, which mends them.")
+    first, ends[run.seed] = ends[run.seed], store.repeat(run.key) or ends[run.seed]
     return Choice(
         sweep=name,
-        label=cell["label"],
-        settings=settings,
-        seed=run["seed"],
-        source=backbone["source"],
-        weights=weights,
+        label=label,
+        settings=Settings(**cell.settings),
+        seed=run.seed,
+        source=source,
+        weights=store.checkpoint(run.training_key, END),
         categories=data["categories"],
         style=Style(**data["style"]),
-        measurement=ends[run["seed"]],
+        measurement=ends[run.seed],
         scores={seed: end["scores"] for seed, end in ends.items()},
-        unfinished=sum(map(_unfinished, status["cells"])),
+        unfinished=sum(each.status == "pending" for past in history.cells for each in past.runs),
+        notes=_notes(history, best, first["scores"], ends[run.seed]["scores"]),
+        warnings=tuple(
+            warning["plain"]
+            for warning in data.get("warnings", ())
+            if warning["backbone"] in (None, cell.settings["backbone"])
+        ),
     )
 
 
-def _finished(cell: dict[str, Any]) -> list[dict[str, Any]]:
-    return [run for run in cell["runs"] if run["status"] == "finished"]
+def _history(store: Store, workdir: Path, sweep: str | None) -> History:
+    if not (names := launched_sweeps(store)):
+        raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")
+    if sweep is not None and sweep not in names:
+        remedy = f"Use {', '.join(sorted(names))}.{suggestion(sweep, names)}"
+        raise InputError(f"--sweep: {workdir} has no sweep {quoted(sweep)}. {remedy}")
+    if sweep is None and (folders := sweep_folders(store.workdir)):
+        sweep = folders[0].name
+    histories = filter(None, (read_history(store, name) for name in ([sweep] if sweep else names)))
+    if (history := max(histories, key=lambda history: history.launched, default=None)) is None:
+        raise _no_record(workdir, sweep or min(names))
+    return history
 
 
-def _unfinished(cell: dict[str, Any]) -> int:
-    return sum(run["status"] in ("pending", "running") for run in cell["runs"])
+def _no_record(workdir: Path, sweep: str) -> InputError:
+    return InputError(
+        f"{workdir}: the sweep {sweep} has no record of its backbones and categories, as after asqp 0.2. "
+        "Launch it again, which trains nothing that is finished."
+    )
 
 
-def _dev_f1(run: dict[str, Any]) -> float:
-    return float(run["dev_f1"][-1][1])
+def _dataset(history: History, workdir: Path, asked: str | None) -> str:
+    """The one that was asked for, or else the only one of the last launch."""
+    if not (cells := [cell for cell in history.cells if cell.is_through and not cell.outdated]):
+        raise InputError(f"{workdir}: no cell of the sweep {history.name} has finished. Run it to its end.")
+    names = list(dict.fromkeys(cell.settings["dataset"] for cell in cells))
+    planned = {cell.settings["dataset"] for cell in cells if cell.planned} or set(names)
+    if (dataset := asked or (planned.pop() if len(planned) == 1 else None)) not in names:
+        raise InputError(
+            f"--dataset: say which dataset of {history.name} the model is for: {', '.join(map(quoted, names))}."
+        )
+    return str(dataset)
+
+
+def _notes(history: History, best: Best, first: dict[str, float], now: dict[str, float]) -> tuple[str, ...]:
+    notes = []
+    if not best.run.planned:
+        notes.append(
+            f"The best run is from an earlier launch of {history.name}, and its last launch does not have it. "
+            "--last-launch takes the best of that launch."
+        )
+    if other := best.passed_over:
+        notes.append(
+            f"{history.label(other)} of an earlier launch ranks higher, with a mean dev F1 of {other.mean:.2f}, "
+            "and its weights are gone. A launch that has that cell brings them back."
+        )
+    if first != now:
+        notes.append(
+            "These weights were trained again, and score a little differently from the run in the report "
+            f"(dev F1 {first['dev_f1']:.2f} there). The model card has their own scores."
+        )
+    return tuple(notes)

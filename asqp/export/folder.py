@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import torch
+from transformers import GenerationConfig
 
 from asqp import __version__
 from asqp.data.quads import Quad
@@ -32,7 +33,7 @@ def export(choice: Choice, folder: Path) -> None:
     """The folder appears whole or not at all."""
     check_free(folder)
     if (state := read_checkpoint(choice.weights)) is None:
-        raise InputError(f"{choice.weights}: the weights are damaged. Run the cell in another --workdir.")
+        raise InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
     manifest = _manifest(choice)
     backbone = load(choice.source, device="cpu", engine="plain")
     codec = manifest.codec(backbone)
@@ -41,8 +42,7 @@ def export(choice: Choice, folder: Path) -> None:
             weight.copy_(state["weights"][name])
     if choice.settings.lora:
         _merge_adapters(backbone.model)
-    generation = backbone.model.generation_config
-    generation.max_new_tokens, generation.eos_token_id = 512, backbone.end
+    backbone.model.generation_config = _generation(backbone.model.generation_config, backbone.end)
     quads = [
         Quad("sushi", choice.categories[0], "great", "positive"),
         Quad(None, choice.categories[-1], None, "negative"),
@@ -56,7 +56,8 @@ def export(choice: Choice, folder: Path) -> None:
         backbone.model.save_pretrained(partial)
         backbone.tokenizer.save_pretrained(partial)
         (partial / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        (partial / "README.md").write_text(card(manifest, hub_name, choice.scores, example), encoding="utf-8")
+        text = card(manifest, hub_name, choice.scores, example, choice.warnings)
+        (partial / "README.md").write_text(text, encoding="utf-8")
         for path in partial.iterdir():  # safetensors makes its files private
             shutil.copymode(partial / MANIFEST_FILE, path)
         partial.replace(folder)
@@ -65,6 +66,12 @@ def export(choice: Choice, folder: Path) -> None:
         raise InputError(f"--to: {folder} cannot be written ({cause}). Give another folder.") from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _generation(own: GenerationConfig, end: int) -> GenerationConfig:
+    """Greedy search. A backbone's sampling, penalties and least length suit chat or summaries, and spoil quads."""
+    tokens = {name: getattr(own, name) for name in ("bos_token_id", "pad_token_id", "decoder_start_token_id")}
+    return GenerationConfig(do_sample=False, num_beams=1, max_new_tokens=512, eos_token_id=end, **tokens)
 
 
 def _manifest(choice: Choice) -> Manifest:

@@ -1,6 +1,7 @@
 """Loading a backbone of either kind from the hub or a folder."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from transformers.utils import logging
 from asqp.engines import ENGINES, can_share_prefix
 from asqp.model.backbone import Backbone, T5Backbone, has_bf16
 from asqp.model.causal import CausalBackbone
-from asqp.model.locate import cached_config
+from asqp.model.locate import Located, cached_config
 from asqp.model.packed.backbone import PackedT5Backbone
 from asqp.model.shared_prefix import SharedPrefixBackbone
 from asqp.model.static.backbone import StaticT5Backbone
@@ -48,6 +49,8 @@ def gpu_memory(place: torch.device) -> int:
 
 def read_model(name: str, dropout: float | None, half: bool) -> tuple[Any, Any]:
     """The model, on the CPU, and its tokenizer."""
+    if not Path(name).is_dir():
+        Located(name, name).complete_chat_template()
     return _read_cached(name, dropout, half) or _read(name, dropout, half)
 
 

@@ -1,10 +1,9 @@
 """Finding a backbone and reading its configuration, without torch and without fetching its weights."""
 
-import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ from asqp.digests import digest
 from asqp.engines import can_share_prefix
 from asqp.errors import InputError, quoted
 from asqp.files import read_text
+from asqp.model.chat_template import complete_chat_template
+from asqp.model.file_digests import sampled_digest, whole_digest
 
-_SAMPLES, _SAMPLE_BYTES = 256, 16_384
 _WEIGHTS = (".safetensors", ".bin")
 
 
@@ -28,6 +28,8 @@ class Located:
     source: str
     #: For keys: the hub name, or a digest of the folder's content.
     identity: str
+    #: The identity that releases before 0.5 gave the folder, if it is another.
+    sampled: str | None = field(default=None, compare=False)
 
     @cached_property
     def _found(self) -> dict[str, Any] | InputError:
@@ -40,12 +42,26 @@ class Located:
 
     def is_decoder_only(self) -> bool:
         """False for a model that cannot be found, which `parameters` reports."""
-        name = self.source.rpartition("/")[2].lower()
-        if self.identity == self.source and re.search(r"(^|[-_])(m|um|by)?t5([-_]|$)", name):  # spares the request
+        if self._is_named_t5():
             return False
         if isinstance(self._found, HubUnreachable):  # its weights may have left the cache since a sweep ended
             return (cached := cached_config(self.source)) is not None and _is_decoder_only(_read_config(cached))
         return isinstance(self._found, dict) and _is_decoder_only(self._found)
+
+    def is_bart(self) -> bool:
+        return not self._is_named_t5() and isinstance(self._found, dict) and self._found.get("model_type") == "bart"
+
+    def _is_named_t5(self) -> bool:
+        """This spares a request to the hub."""
+        name = self.source.rpartition("/")[2].lower()
+        return self.identity == self.source and bool(re.search(r"(^|[-_])(m|um|by)?t5([-_]|$)", name))
+
+    def complete_chat_template(self) -> str | None:
+        """See `complete_chat_template`. A folder is taken as it is, and a model that is not cached comes whole."""
+        if Path(self.source).is_absolute() or not (config := cached_config(self.source)):
+            return None
+        has_weights = any(path.suffix in _WEIGHTS for path in config.parent.iterdir())
+        return complete_chat_template(self.source) if has_weights and _is_decoder_only(_read_config(config)) else None
 
     def can_share_prefix(self) -> bool:
         return isinstance(self._found, dict) and can_share_prefix(self._found)
@@ -111,30 +127,28 @@ def locate(name: str, relative_to: Path = Path()) -> Located:
             )
         return Located(name, name)
     files = sorted(path for path in folder.iterdir() if path.suffix in (*_WEIGHTS, ".json", ".model", ".txt"))
-    names = [path.name for path in files]
-    if not (
-        "config.json" in names
-        and any(name.endswith(_WEIGHTS) for name in names)
-        and any(name.startswith(("tokenizer.", "spiece.", "sentencepiece.", "vocab.")) for name in names)
-    ):
-        raise InputError(
-            f"{folder} lacks config.json, weights or a tokenizer. Write the model and its tokenizer there with "
-            "save_pretrained."
-        )
+    check_model_folder(folder)
     if Located(str(folder.resolve()), "").is_decoder_only():  # the chat template is part of every prompt
         files += folder.glob("*.jinja")
-    return Located(str(folder.resolve()), f"folder:{digest({path.name: _sampled(path) for path in files})}")
+    whole, sampled = (
+        f"folder:{digest({path.name: digest_of(path) for path in files})}"
+        for digest_of in (whole_digest, sampled_digest)
+    )
+    return Located(str(folder.resolve()), whole, None if sampled == whole else sampled)
 
 
-def _sampled(path: Path) -> str:
-    """A digest of all of a small file, and of evenly spread parts of a large one: planning has to be quick."""
-    size = path.stat().st_size
-    hashed = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        for offset in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
-            file.seek(offset)
-            hashed.update(file.read(_SAMPLE_BYTES))
-    return hashed.hexdigest()
+def check_model_folder(folder: Path) -> None:
+    """Without its files, transformers builds a tokenizer that knows no word, and says nothing."""
+    names = [path.name for path in folder.iterdir()]
+    found = {
+        "config.json": "config.json" in names,
+        "weights": any(name.endswith(_WEIGHTS) for name in names),
+        "a tokenizer": any(name.startswith(("tokenizer.", "spiece.", "sentencepiece.", "vocab.")) for name in names),
+    }
+    if lacking := [part for part, there in found.items() if not there]:
+        raise InputError(
+            f"{folder} lacks {' and '.join(lacking)}. Write the model and its tokenizer there with save_pretrained."
+        )
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -6,8 +6,7 @@ from itertools import islice
 from asqp.data.formats import HEAD_LINES, lines, separated, table
 from asqp.data.formats.workbook import is_workbook
 from asqp.data.labels import without_bom
-from asqp.data.read import _format as format_of
-from asqp.data.read import texts_in
+from asqp.data.read import format_of, texts_in
 from asqp.errors import InputError, quoted
 from asqp.files import decoded
 from asqp.predict.shape import Header, find_header, labelled_line, unnamed_table

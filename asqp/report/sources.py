@@ -3,21 +3,40 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from asqp.addresses import address_error, is_address
 from asqp.errors import InputError
 from asqp.report.results import Results, results_of, sweep_names
 from asqp.tracking.read import Log, read_logs
 from asqp.tracking.remote import SCHEME, read_project
+from asqp.tracking.torn import with_latest_plan
+from asqp.tracking.upload import upload_command
 
 
-def load_results(source: Path | str, sweep: str | None = None, note: Callable[[str], None] = lambda _: None) -> Results:
-    """The named sweep, or the latest, from a folder that holds W&B runs or from `wandb://ENTITY/PROJECT`."""
+def load_results(
+    source: Path | str,
+    sweep: str | None = None,
+    note: Callable[[str], None] = lambda _: None,
+    launch_order: Sequence[str] = (),
+) -> Results:
+    """The named sweep, or the latest, from a folder that holds W&B runs or from `wandb://ENTITY/PROJECT`.
+
+    The latest is the first of `launch_order` that has a log, or else the one with the newest log.
+    """
     logs, torn = _logs(source)
     for place in torn:
         note(f"{place} is torn or unfinished, and is not counted.")
+    latest = sweep or next(iter(launch_order), None)
+    if not _is_remote(source):
+        logs = with_latest_plan(logs, [Path(str(place)) for place in torn], latest)
     if not (names := sweep_names(logs)):
-        remedy = "Upload offline logs with `wandb sync`" if _is_remote(source) else "Give a sweep's work directory"
+        remedy = (
+            f"Upload offline logs with `{upload_command()}`" if _is_remote(source) else "Give a sweep's work directory"
+        )
         raise InputError(f"{source}: there is no W&B log of a sweep here. {remedy}.")
-    if sweep is None and len(names) > 1:
+    names = list(dict.fromkeys([*(name for name in launch_order if name in names), *names]))
+    if sweep is None and latest not in (None, names[0]):
+        note(f"The latest sweep, {latest}, has no W&B log yet, so this shows {names[0]}.")
+    elif sweep is None and len(names) > 1:
         note(f"Showing the latest sweep, {names[0]}. --sweep chooses among {', '.join(names)}.")
     return results_of(logs, sweep or names[0], note)
 
@@ -29,6 +48,8 @@ def _is_remote(source: Path | str) -> bool:
 def _logs(source: Path | str) -> tuple[list[Log], Sequence[object]]:
     if _is_remote(source):
         return read_project(str(source))
+    if is_address(str(source)):
+        raise address_error(str(source), "SOURCE")
     folder = Path(source).expanduser()
     # A work directory may hold others, whose sweeps are not its own.
     return read_logs(folder / "wandb" if (folder / "store" / "format.json").is_file() else folder)

@@ -1,10 +1,8 @@
 """Saving a training and taking it up again. A checkpoint that is damaged or cannot be written costs time alone."""
 
-import errno
 import math
 import sys
 import time
-import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +15,7 @@ from torch.utils._pytree import tree_map_only
 from asqp.files import publishing
 from asqp.model.memory import is_out_of_memory
 from asqp.model.train import Trainer
+from asqp.sweep.checksums import is_passing_trouble, is_whole_checkpoint
 from asqp.sweep.job import Job, Spent, checkpoint_interval
 from asqp.sweep.store import END, Store
 
@@ -158,12 +157,10 @@ class Checkpoints:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any] | None:
-    """`None` if the file is damaged. torch does not check the checksums that it writes."""
+    """`None` if the file is damaged."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return None if archive.testzip() else dict(torch.load(path, map_location="cpu", weights_only=True))
+        return dict(torch.load(path, map_location="cpu", weights_only=True)) if is_whole_checkpoint(path) else None
     except Exception as error:  # a damaged archive can raise almost anything
-        # The file system's own trouble may pass. A damaged archive causes a seek to before its start.
-        if is_out_of_memory(error) or (isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)):
+        if is_out_of_memory(error) or is_passing_trouble(error):
             raise
         return None

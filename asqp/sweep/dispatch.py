@@ -1,25 +1,29 @@
 """Between the schedule and whoever runs the jobs: handing them out, and taking in what comes back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from asqp.errors import InputError
-from asqp.sweep.attempt import Outcome
+from asqp.sweep.attempt import DIED, Outcome
 from asqp.sweep.board import Board, Underway
 from asqp.sweep.brake import Brake
 from asqp.sweep.gauge import Gauge
 from asqp.sweep.hardware import Node, Share
+from asqp.sweep.history import History
 from asqp.sweep.job import Job
 from asqp.sweep.logbook import Logbook
 from asqp.sweep.placement import Admission
 from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.progress import Display
+from asqp.sweep.restoration import Restoration
 from asqp.sweep.retention import Retention
 from asqp.sweep.rewrites import NoRewrites
 from asqp.sweep.schedule import Schedule, Segment
-from asqp.sweep.store import Store
+from asqp.sweep.shared_errors import SharedErrors
+from asqp.sweep.store import Record, Store
 
 
 class Dispatcher:
@@ -33,6 +37,7 @@ class Dispatcher:
         logs: Path,
         gauge: Gauge | None = None,
         brake: Brake | None = None,
+        history: History | None = None,
     ) -> None:
         """With a `gauge` that has a forecast, long runs go first and each job has its cell's resources."""
         self._schedule, self._preparation, self._store = schedule, preparation, store
@@ -42,11 +47,15 @@ class Dispatcher:
         self._admission = self._forecast and Admission(self._forecast.placement.hardware)
         if forecast := self._forecast:
             schedule.arrange(forecast.length, lambda run: forecast.placement.share(run.cell.settings))
-        self._retention = Retention(schedule, store)
+        self._retention = Retention(schedule, store, history)
         self._segments: dict[str, Segment] = {}
         self._outcomes: dict[str, Outcome] = {}
         #: For a training that has failed: how often in a row, and how far it had got.
         self._failures: dict[str, tuple[int, object]] = {}
+        self._errors = SharedErrors()
+        #: What has not been started because it would meet a shared error, with that error.
+        self._held: list[tuple[Segment, str]] = []
+        self._stopped = False
         self._said: set[object] = set()
         self._capture_failed = False
         self._settle(schedule.plan.runs)
@@ -62,7 +71,15 @@ class Dispatcher:
             admission = self._admission
             return admission.open(placement.shares, self._schedule.urgency) if placement and admission else None
 
-        while not self._brake.is_on and (segment := self._schedule.take(lanes())):
+        while not (self._brake.is_on or self._stopped):
+            if (segment := self._schedule.take(lanes())) is None:
+                if not (self._held and self.idle):
+                    break
+                self._give_up_held()
+                continue
+            if all(errors := [self._errors.expected(run.cell.settings) for run in segment.runs]):
+                self._held.append((segment, str(errors[0])))
+                continue
             key = segment.training_key
             self._segments[key] = segment
             try:
@@ -108,14 +125,22 @@ class Dispatcher:
         self._advise(segment, outcome)
         self._store.refresh(*(run.key for run in segment.runs))
         records = self._store.records(run.key for run in segment.runs)
+        if segment.repeat and not (outcome.kind == "done" and self._store.has_weights(training_key)):
+            records = {key: Record() for key in records}
         lacking = [
             run for run in segment.runs if (r := records[run.key]).final is None and segment.stop not in r.scores
         ]
         error = error or "the job ended without a result"
-        if lacking and self._is_final(segment, outcome, error):
+        if lacking:
+            with suppress(InputError, OSError):  # what caused these has just failed the job
+                self._preparation.store_again(self._preparation.job(segment))
+        elif self._errors.succeeded(segment.runs[0].cell.settings):
+            self._release_held()
+        cause = "the same error as above" if self._errors.is_lasting(error) else error
+        if lacking and self._is_final(segment, lacking[0], outcome, error):
             for run in lacking:
                 records[run.key] = replace(records[run.key], error=error)
-                self._display.note(f"Failed: {self._name(run)}: {error}\n  See {self._logs / f'{training_key}.log'}")
+                self._display.note(f"Failed: {self._name(run)}: {cause}\n  See {self._logs / f'{training_key}.log'}")
                 if outcome.kind == "diverged":
                     self._schedule.give_up(run, error)
                     self._store.drop_step_checkpoints(training_key)
@@ -136,7 +161,7 @@ class Dispatcher:
         brake = self._brake
         return brake.interrupted or brake.halt is not None or (brake.is_late and not self._board.underway)
 
-    def _is_final(self, segment: Segment, outcome: Outcome, error: str) -> bool:
+    def _is_final(self, segment: Segment, run: Run, outcome: Outcome, error: str) -> bool:
         """Failures count only while the training gets no further: a node may be taken away any number of times."""
         key, retries = segment.training_key, self._schedule.plan.spec.retries
         if outcome.kind == "blind":
@@ -149,6 +174,11 @@ class Dispatcher:
         reached = store.step_checkpoints(key), store.checkpoints(key), [store.entries(run.key) for run in segment.runs]
         count, before = self._failures.get(key, (0, reached))
         self._failures[key] = (count := count + 1 if reached == before else 1), reached
+        # Workers also die of what has nothing to do with their runs, so a death always gets its tries.
+        if outcome.kind == "failed" and (error != DIED or count > retries):
+            if self._errors.is_lasting(error) and reached == before:
+                count = retries + 1
+            self._errors.failed(key, run.cell.settings, error, final=count > retries)
         if count <= retries:
             self._display.note(f"Trying again ({count} of {retries}): {self._name(segment.runs[0])}: {error}")
         elif outcome.kind == "full":
@@ -157,6 +187,29 @@ class Dispatcher:
                 "Make room, for example with `asqp clean`, and the same command goes on."
             )
         return count > retries and outcome.kind != "full"
+
+    def _release_held(self) -> None:
+        held, self._held = self._held, []
+        for segment, _ in held:
+            self._schedule.complete(segment, {})
+
+    def _give_up_held(self) -> None:
+        """Once nothing else can start. The runs count as failed only if others wait for them at a rung."""
+        schedule, error = self._schedule, self._held[0][1]
+        self._stopped = all(self._errors.expected(run.cell.settings) for run in schedule.pending())
+        if self._stopped:
+            self._release_held()
+            self._display.note(
+                f"Stopping, since run after run fails with one error: {error}\n"
+                f"  Runs that were not tried: {len(schedule.pending())}. Mend the cause, and the same command goes on."
+            )
+            return
+        held, self._held = self._held, []
+        for segment, error in held:
+            self._once(("shared", error), f"Further runs like these are not tried, since they fail alike: {error}")
+            untried = f"not tried, since runs like it failed: {error}"
+            records = {run.key: replace(schedule.records[run.key], error=untried) for run in segment.runs}
+            self._settle(schedule.complete(segment, records))
 
     def _advise(self, segment: Segment, outcome: Outcome) -> None:
         spent = outcome.spent
@@ -183,5 +236,6 @@ class Dispatcher:
         return f"{self._schedule.plan.labels[run.cell]} seed={run.seed}"
 
     def _settle(self, runs: Sequence[Run]) -> None:
-        self._logbook.log_runs(runs)
+        if not isinstance(self._schedule, Restoration):
+            self._logbook.log_runs(runs)
         self._retention.review(runs)

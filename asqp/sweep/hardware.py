@@ -5,7 +5,6 @@ import math
 import os
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import psutil
 
 from asqp.errors import InputError
+from asqp.sweep.cgroups import cpu_limits, memory_limits
 from asqp.sweep.spec import Resources, Spec
 
 
@@ -51,15 +51,10 @@ class Share:
 
 
 def local_hardware() -> Hardware:
-    """What this process may use, within a container's limits."""
+    """What this process may use, within the limits of its container or its batch job."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # no cgroup, or a limit of "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cpus = max(1, min(cpus, quota // period))
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return Hardware(cpus, _count_gpus(), memory)
+    cpus, memory = min([cpus, *cpu_limits()]), min([psutil.virtual_memory().total, *memory_limits()])
+    return Hardware(max(1, cpus), _count_gpus(), memory)
 
 
 def has_gpu_driver() -> bool:

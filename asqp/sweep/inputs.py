@@ -1,7 +1,9 @@
 """The datasets, teachers and models that a sweep's cells name. Each is loaded once."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +13,7 @@ from asqp.errors import InputError
 from asqp.model.locate import Located, locate
 from asqp.rewrite.teachers import Teacher, load_teacher
 from asqp.settings import Settings
+from asqp.sweep.identities import Pins, identity_in
 from asqp.sweep.sweep_file import SweepFile
 
 T = TypeVar("T")
@@ -20,9 +23,21 @@ class Inputs:
     def __init__(self, file: SweepFile) -> None:
         self._file = file
         self._loaded: dict[tuple[object, str], Any] = {}
+        self._pinned: dict[str, Located] = {}
         #: What the datasets' reader passed over.
         self.notes: list[str] = []
         self._load_dataset = partial(load_dataset, polarities=file.spec.polarities, note=self.notes.append)
+        self.pins: Pins = None
+
+    def with_pins(self, pins: Pins) -> "Inputs":
+        """The same inputs, with local models known as a work directory of an earlier release knows them."""
+        inputs = copy.copy(self)
+        inputs.pins = pins
+        return inputs
+
+    def located(self) -> list[Located]:
+        """The models that have been looked up so far, each with the identity of its whole content."""
+        return [model for (load, _), model in self._loaded.items() if load is locate]
 
     def dataset(self, name: str) -> Dataset:
         return self._once(self._load_dataset, "dataset", name)
@@ -38,7 +53,10 @@ class Inputs:
         return self.teacher(name, setting)
 
     def model(self, name: str, setting: str = "backbone") -> Located:
-        return self._once(locate, setting, name)
+        model = self._once(locate, setting, name)
+        if (identity := identity_in(self.pins, model)) != model.identity:
+            return self._pinned.setdefault(name, replace(model, identity=identity))
+        return model
 
     @contextmanager
     def blaming(self, setting: str, value: object) -> Iterator[None]:

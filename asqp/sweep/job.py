@@ -86,6 +86,8 @@ class Job(BaseModel, frozen=True):
     cpu: int | None = None
     gpu: float | None = None
     engine: str = "auto"
+    #: Whether its runs have finished, and it is trained again for its weights.
+    repeat: bool = False
 
 
 class Spent(BaseModel):

@@ -40,7 +40,8 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
 
 def scorer_key(model: Located) -> str:
     """The key of the order scores that this model gives."""
-    return digest([METHOD_VERSION, model.identity])
+    # Releases before 0.5 scored without BART's leading <s>, which ranks the orders differently.
+    return digest([METHOD_VERSION, model.identity, *["after <s>"] * model.is_bart()])
 
 
 def _rewrites_identity(settings: Settings, setting: str, inputs: Inputs) -> list[object]:

@@ -1,5 +1,6 @@
 """Running a plan from start to end."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -20,12 +21,16 @@ from asqp.sweep.forecast import Forecast
 from asqp.sweep.gauge import Gauge
 from asqp.sweep.gpus import check_gpus, probe_gpus
 from asqp.sweep.hardware import Hardware
+from asqp.sweep.history import History, read_history
+from asqp.sweep.identities import pin_models
 from asqp.sweep.logbook import Logbook
-from asqp.sweep.origins import data_warnings, record_origins
-from asqp.sweep.plan import Plan, fitted
-from asqp.sweep.preflight import checked_placement, searched_settings
+from asqp.sweep.origins import found_warnings, origins_of, warning_text, write_origins
+from asqp.sweep.plan import Plan, Run, fitted
+from asqp.sweep.preflight import chat_template_notes, checked_placement, searched_settings
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.progress import Display, rewriting_bar
+from asqp.sweep.refusal import undone_if_refused
+from asqp.sweep.restoration import Restoration, lost_runs
 from asqp.sweep.rewrites import Rewrites
 from asqp.sweep.schedule import Schedule
 from asqp.sweep.stages import Stages
@@ -34,7 +39,7 @@ from asqp.sweep.throughput import Throughput
 
 
 class Ending(NamedTuple):
-    #: The number of runs by status.
+    #: The number of runs by status. `unrestored` counts the best runs whose weights could not be brought back.
     tally: Counter[str]
     #: See `SearchSchedule.failures`.
     failed_trials: int
@@ -78,18 +83,27 @@ class _Launch:
         self._stages, self._store, self._hardware, self._address, self._brake = stages, store, hardware, address, brake
         plan = stages.cells.plan
         self._logs = store.sweep_folder(plan.spec.name) / "logs"
-        self._forecast, self._gpu_notes = None, []
-        if any(schedule.pending() for schedule in stages.all):
+        self._forecast, self._notes = None, []
+        cells = (*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0]))
+        self._warnings, self._started = found_warnings(plan), time.time()
+        self._origins = origins_of(plan, {settings.backbone for settings in cells}, self._warnings)
+        self._earlier = read_history(store, plan.spec.name)
+        #: Whether all that could refuse the launch has passed.
+        self._admitted, self._unrestored = False, 0
+        if any(schedule.pending() for schedule in stages.all) or self._lost():
             placement = checked_placement(stages.all, store, hardware)
+            self._notes = chat_template_notes(plan, searched_settings(stages.all[0]))
             if placement.uses_gpus and not address:
-                self._gpu_notes = check_gpus({"this machine": probe_gpus()}, stages.all, placement, store)
+                self._notes += check_gpus({"this machine": probe_gpus()}, stages.all, placement, store)
             self._forecast = Forecast(Costs(plan.inputs, plan.spec.engine), placement, Throughput(store))
         self._board = Board(self._logs.parent, stages.cells, stages.search)
         self._board.deadline = brake.deadline
 
     def run(self) -> Ending:
         board, logged = self._board, True
-        with board.beating():
+        if self._earlier:  # one from an earlier release is in the status file, which is about to be replaced
+            self._earlier.save(self._store)
+        with undone_if_refused(self._logs.parent, lambda: self._admitted), board.beating():
             try:
                 self._run()
             except _LateInPreparing:
@@ -100,7 +114,10 @@ class _Launch:
             except Exception as error:
                 board.end("halted", str(error))
                 raise
-            tally = self._stages.cells.tally()
+            finally:
+                if self._admitted:
+                    self._history().save(self._store)
+            tally = self._stages.cells.tally() + Counter(unrestored=self._unrestored)
             board.end("stopped" if tally["pending"] else "finished")
         search = self._stages.search
         return Ending(tally, search.failures() if search else 0, logged)
@@ -113,11 +130,9 @@ class _Launch:
             ExitStack() as last,
             closing(Crew(self._store, self._logs, self._hardware, self._address, self._brake, display, board)) as crew,
         ):
-            plan = stages.cells.plan
-            for message in (*stages.notes(), *self._gpu_notes, *(data_warnings(plan) if self._forecast else ())):
+            warnings = map(warning_text, self._warnings if self._forecast else ())
+            for message in (*stages.notes(), *self._notes, *warnings):
                 display.note(message)
-            cells = (*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0]))
-            record_origins(plan, self._logs.parent, {settings.backbone for settings in cells})
             rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
             if self._address and self._forecast:
                 crew.join(stages.all, self._forecast.placement)
@@ -127,7 +142,10 @@ class _Launch:
             with display.paused(), rewriting_bar(terminal) as progress:
                 rewrites.fetch(partial(self._follow, progress))
             preparation = Preparation(stages.cells.plan, self._store)
-            logbook = Logbook(stages.cells, preparation, self._store, self._hardware, display.note, stages.search)
+            self._admit()
+            logbook = Logbook(
+                stages.cells, preparation, self._store, self._hardware, display.note, stages.search, self._warnings
+            )
             last.enter_context(closing(logbook))
             last.callback(logbook.log_sweep)
             gauge = Gauge(display, board, self._forecast, lambda: logbook.link)
@@ -139,6 +157,7 @@ class _Launch:
                     return
                 stages.end_search()
                 board.schedule, preparation = stages.cells, Preparation(stages.cells.plan, self._store)
+                self._history().save(self._store)
                 logbook.follow(stages.cells, preparation)
                 self._report_rewrites(preparation, lambda _: None)
             if search:
@@ -146,6 +165,35 @@ class _Launch:
                 for study in (study for study in search.studies if search.winner(study) is None):
                     display.note(f"No trial of {study.label} finished, so it runs with the file's own values.")
             self._work(stages.cells, preparation, crew, logbook, gauge)
+            self._restore(preparation, crew, logbook, gauge)
+
+    def _history(self) -> History:
+        """The sweep's, with this launch as it stands."""
+        earlier = self._earlier or History(name=self._stages.cells.plan.spec.name)
+        return earlier.after(self._stages.all, self._origins, self._started)
+
+    def _admit(self) -> None:
+        self._admitted = True
+        pin_models(self._store, self._stages.cells.plan.inputs.located())
+        self._history().save(self._store)
+        write_origins(self._origins, self._logs.parent)
+
+    def _lost(self) -> list[Run]:
+        if any(schedule.pending() for schedule in self._stages.all):
+            return []
+        return lost_runs(self._stages.cells.plan, self._history(), self._store)
+
+    def _restore(self, preparation: Preparation, crew: Crew, logbook: Logbook, gauge: Gauge) -> None:
+        plan = self._stages.cells.plan
+        if not (self._forecast and (runs := self._lost())):
+            return
+        for run in runs:
+            gauge.display.note(
+                f"The weights of the best run, {plan.labels[run.cell]} seed={run.seed}, are gone or damaged, so it "
+                "trains again. Its scores stay. `--set keep_weights=none` does without them."
+            )
+        self._work(restoration := Restoration(plan, runs), preparation, crew, logbook, gauge)
+        self._unrestored = len(runs) - restoration.tally()["finished"]
 
     def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:
         progress(done, total)
@@ -154,8 +202,9 @@ class _Launch:
             raise _LateInPreparing
 
     def _work(self, schedule: Schedule, preparation: Preparation, crew: Crew, logbook: Logbook, gauge: Gauge) -> None:
+        history = self._history() if schedule is self._stages.cells else None
         dispatcher = Dispatcher(
-            schedule, preparation, self._store, logbook, gauge.display, self._logs, gauge, self._brake
+            schedule, preparation, self._store, logbook, gauge.display, self._logs, gauge, self._brake, history
         )
         if (search := self._stages.search) and schedule is not search:
             search.release_weights()
@@ -183,6 +232,11 @@ class _Launch:
             sizes = " or ".join(f"{share.slots} at a time ({share})" for share in self._forecast.placement.shares)
             text += f", {sizes}. Logs: {self._logs}"
         note(text if self._forecast else f"{text}.")
+        if damaged := sorted(self._store.damaged):
+            note(f"Damaged files of the store, whose content is made again: {len(damaged)}, such as {damaged[0]}")
+        kept = (plan.spec.name in self._store.claims(run.training_key) for run in plan.runs)
+        if plan.spec.keep_weights == "none" and not schedule.pending() and any(kept):
+            note("The weights that earlier launches kept stay. `asqp clean --weights` deletes them.")
         self._report_rewrites(preparation, note)
 
     def _report_rewrites(self, preparation: Preparation, note: Callable[[str], None]) -> None:

@@ -5,7 +5,8 @@ next launch, and no worker needs the user's key.
 """
 
 import json
-from collections.abc import Callable, Iterable
+import secrets
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
@@ -13,7 +14,9 @@ from typing import Any
 
 from asqp.digests import digest
 from asqp.metrics.breakdown import breakdown
+from asqp.sweep.checksums import DamagedFile
 from asqp.sweep.hardware import Hardware
+from asqp.sweep.logged_plan import plan_fields
 from asqp.sweep.plan import Run
 from asqp.sweep.prepare import Preparation
 from asqp.sweep.provenance import provenance
@@ -22,9 +25,15 @@ from asqp.sweep.search.describe import described_studies
 from asqp.sweep.search.schedule import SearchSchedule
 from asqp.sweep.store import END, Store
 from asqp.tracking.read import read_logs
+from asqp.tracking.torn import later_sweep_logs
 from asqp.tracking.write import WRITE_ERRORS, Writer
 
 _LONGEST_ENTRY = 100_000
+
+
+def _standing(key: str, status: str, share: float | None, dev_f1: float | None) -> object:
+    """What a log must say to stand for a run. A run that was computed again may have ended on another score."""
+    return key, status, share, dev_f1 if status == "finished" else None
 
 
 class Logbook:
@@ -36,7 +45,10 @@ class Logbook:
         hardware: Hardware,
         note: Callable[[str], None],
         search: SearchSchedule | None = None,
+        warnings: Sequence[dict[str, Any]] = (),
     ) -> None:
+        """`warnings` are those of `found_warnings`."""
+        self._warnings, self._launch = warnings, secrets.token_hex(6)
         self.follow(schedule, preparation)
         self._store, self._hardware, self._search, self._note = store, hardware, search, note
         self._writer = Writer(store.workdir, self._plan.spec.wandb, note)
@@ -45,15 +57,17 @@ class Logbook:
         self._unwritten: list[tuple[Callable[[], None], str]] = []
         self._writes: list[Future[None]] = []
 
-        logs, _ = read_logs(store.workdir / "wandb")
+        logs, torn = read_logs(store.workdir / "wandb")
         # A failure is this launch's own, so an earlier one's log does not stand for it.
         self._logged = {
-            (log.config["key"], log.summary["status"], log.summary.get("share"))
+            _standing(log.config["key"], log.summary["status"], log.summary.get("share"), log.summary.get("dev_f1"))
             for log in logs
             if log.kind in ("run", "trial") and log.summary["status"] != "failed"
         }
-        own = [log for log in logs if log.kind == "sweep" and log.config["sweep"] == self._plan.spec.name]
-        self._last_state = own[-1].config["state"] if own else None
+        # The newest log of a sweep must be this launch's, since a report takes that for the latest.
+        last = next((log for log in reversed(logs) if log.kind == "sweep"), None)
+        is_own = last and last.config["sweep"] == self._plan.spec.name and not later_sweep_logs(torn, last)
+        self._last_state = last.config["state"] if last and is_own else None
 
     @property
     def link(self) -> str | None:
@@ -70,8 +84,9 @@ class Logbook:
             schedule = self._search if run.dev_only and self._search else self._schedule
             status = schedule.status(run)
             share = {"finished": END, "pruned": schedule.verdicts[run.cell].reach}.get(status)
-            if status != "pending" and (run.key, status, share) not in self._logged:
-                self._logged.add((run.key, status, share))
+            standing = _standing(run.key, status, share, schedule.records[run.key].final)
+            if status != "pending" and standing not in self._logged:
+                self._logged.add(standing)
                 error, label = schedule.records[run.key].error, schedule.plan.labels[run.cell]
                 self._submit(partial(self._write_run, run, label, status, share, error))
 
@@ -81,6 +96,7 @@ class Logbook:
         if (state := digest(content)) != self._last_state:
             self._last_state = state
             config = {"sweep": self._plan.spec.name, "profile": self._plan.file.profile, "state": state}
+            config["launch"] = self._launch
             content["provenance"] = provenance(self._hardware)
             self._submit(partial(self._writer.write_sweep, config, self._schedule.tally(), content))
 
@@ -108,6 +124,8 @@ class Logbook:
     def _write(self, write: Callable[[], None]) -> None:
         try:
             write()
+        except DamagedFile as error:
+            self._note(str(error))
         except WRITE_ERRORS as error:
             self._unwritten.append((write, getattr(error, "strerror", None) or type(error).__name__))
 
@@ -169,15 +187,21 @@ class Logbook:
             for cell, runs in plan.runs_of.items()
         ]
         searches = {"searches": described_studies(self._search)} if self._search else {}
-        return searches | {
-            "name": plan.spec.name,
-            "profile": plan.file.profile,
-            "axes": list(plan.spec.axes),
-            "log_text": plan.spec.log_text,
-            "stand_ins": plan.stand_ins,
-            "prune": asdict(schedule.prune),
-            "cells": cells,
-            "entropies": self._preparation.entropies(),
-            "data": self._preparation.data_statistics(),
-            "rewrites": self._preparation.rewrite_statistics,
-        }
+        shown = "message" if plan.spec.log_text else "plain"
+        return (
+            searches
+            | plan_fields(plan)
+            | {
+                "warnings": [warning | {"message": warning[shown]} for warning in self._warnings],
+                "name": plan.spec.name,
+                "profile": plan.file.profile,
+                "axes": list(plan.spec.axes),
+                "log_text": plan.spec.log_text,
+                "stand_ins": plan.stand_ins,
+                "prune": asdict(schedule.prune),
+                "cells": cells,
+                "entropies": self._preparation.entropies(),
+                "data": self._preparation.data_statistics(),
+                "rewrites": self._preparation.rewrite_statistics,
+            }
+        )

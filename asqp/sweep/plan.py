@@ -1,15 +1,17 @@
 """A sweep's plan: its cells, their runs and the keys of those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
 from asqp.settings import Settings, label, varying
+from asqp.sweep.baselines import baseline_notes
 from asqp.sweep.defaults import cell_defaults
 from asqp.sweep.grid import Cell, Defaults, expand, varied
+from asqp.sweep.identities import identity_in, pinned_models
 from asqp.sweep.inputs import Inputs
 from asqp.sweep.keys import keys_for
 from asqp.sweep.spec import Choices, Spec, matches
@@ -76,8 +78,15 @@ def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
 
 
 def fitted(plan: Plan, workdir: Path) -> Plan:
-    """The plan, or the one under `gate: terms` if `workdir` has more results of that."""
+    """The plan with the keys that an earlier release gave its runs, if that began `workdir`.
+
+    Local models keep their identities, and the gate stays `terms` if `workdir` has more results of that.
+    """
     store = Store(workdir)
+    if (pins := pinned_models(store)) != plan.inputs.pins:
+        inputs, before = plan.inputs.with_pins(pins), plan.inputs.pins
+        same = all(identity_in(pins, model) == identity_in(before, model) for model in inputs.located())
+        plan = replace(plan, inputs=inputs) if same else _plan(plan.file, inputs, as_first_release=False)
     if not (store.begun_by_first_release() and store.sweep_folder(plan.spec.name).is_dir()):
         return plan
     earlier = _plan(plan.file, plan.inputs, as_first_release=True)
@@ -112,7 +121,7 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
     plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
-    plan.notes += inputs.notes
+    plan.notes += [*baseline_notes(plan), *inputs.notes]
     return plan
 
 

@@ -30,6 +30,17 @@ def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
     return sizes
 
 
+def chat_template_notes(plan: Plan, others: Sequence[Settings] = ()) -> list[str]:
+    """Raises `InputError` for a chat model whose template is not at hand."""
+    cells, notes = [*(cell.settings for cell in plan.runs_of), *others], []
+    for setting in ("backbone", "scorer"):
+        for name in filter(None, dict.fromkeys(getattr(settings, setting) for settings in cells)):
+            model = plan.inputs.model(name, setting)
+            with plan.inputs.blaming(setting, name):
+                notes.append(model.complete_chat_template())
+    return list(filter(None, dict.fromkeys(notes)))
+
+
 def preflight(schedule: Schedule, store: Store, hardware: Hardware) -> Share:
     """What the first cell takes, once all is checked."""
     return checked_placement([schedule], store, hardware).shares[0]

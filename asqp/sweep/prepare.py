@@ -41,6 +41,7 @@ class Preparation:
         self.rewrites = Rewrites(plan, store.workdir)
         self.rewrites.fetch(progress)
         self.rewrite_statistics = self.rewrites.statistics
+        self._sentences: dict[str, Sequence[Example | Rewrite]] = {}
         self._training_once = cache(self._training)
         self._evaluation_once = cache(self._evaluation)
         for run in plan.runs:
@@ -75,7 +76,13 @@ class Preparation:
             scorer=self._scorer(settings)[1],
             checkpoint_minutes=self._plan.spec.checkpoint_minutes,
             engine=self._plan.spec.engine,
+            repeat=segment.repeat,
         )
+
+    def store_again(self, job: Job) -> None:
+        """Mends the job's stored sentences, in case they were damaged since the launch began."""
+        for key in {job.train, *(key for asked in job.evaluations.values() for key in asked.splits.values())}:
+            self._stored(self._sentences[key])
 
     def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[Scoring]:
         """The order scores that these runs need and the store lacks, in even pieces for `slots` workers."""
@@ -142,7 +149,7 @@ class Preparation:
         )
         examples: dict[tuple[str, str], dict[Example, None]] = {}
         for scorer, key, all_rows in needs:
-            rows = [row for row in self._store.rows(key) if all_rows or "kind" not in row]
+            rows = [each.to_json() for each in self._sentences[key] if all_rows or isinstance(each, Example)]
             examples.setdefault(scorer, {}).update(dict.fromkeys(map(Example.from_json, rows)))
         return examples
 
@@ -162,4 +169,6 @@ class Preparation:
         return splits | ({"adv": self._stored(self.rewrites.accepted(request))} if request else {})
 
     def _stored(self, sentences: Sequence[Example | Rewrite]) -> Stored:
-        return Stored(self._store.add_rows([sentence.to_json() for sentence in sentences]), len(sentences))
+        key = self._store.add_rows([sentence.to_json() for sentence in sentences])
+        self._sentences[key] = sentences
+        return Stored(key, len(sentences))

@@ -12,8 +12,11 @@ from asqp.rewrite.api.fetch import Cost
 from asqp.sweep.costs import Costs
 from asqp.sweep.forecast import Forecast
 from asqp.sweep.hardware import Hardware
+from asqp.sweep.history import History, read_history
+from asqp.sweep.origins import origins_of
 from asqp.sweep.plan import Plan, Run, fitted
 from asqp.sweep.preflight import check_room, model_sizes, peak_disk, placement_for, searched_settings
+from asqp.sweep.restoration import lost_runs
 from asqp.sweep.rewrites import Rewrites
 from asqp.sweep.schedule import Schedule
 from asqp.sweep.stages import Stages
@@ -48,6 +51,7 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
         "finished": tally["finished"],
         "pruned": tally["pruned"],
         "reasons": dict(Counter(reasons.values())),
+        "restores": _restores(stages, store),
         "search": _search(stages),
         "estimate": _estimate(stages, store, hardware, note) if any(each.pending() for each in stages.all) else None,
         "teacher_requests": Rewrites(stages.widest_plan(), store.workdir).cost()._asdict(),
@@ -89,6 +93,16 @@ def _reasons(stages: Stages, store: Store) -> dict[Run, str]:
             reasons[run] = "again" if key in begun or schedule.records[run.key].scores else "new"
         planned.add(key)
     return reasons
+
+
+def _restores(stages: Stages, store: Store) -> list[str]:
+    """The best runs whose weights are gone. While runs are left, it is not known which are the best."""
+    if any(schedule.pending() for schedule in stages.all):
+        return []
+    plan = stages.cells.plan
+    earlier = read_history(store, plan.spec.name) or History(name=plan.spec.name)
+    runs = lost_runs(plan, earlier.after(stages.all, origins_of(plan, set(), []), 0), store)
+    return [f"{plan.labels[run.cell]} seed={run.seed}" for run in runs]
 
 
 def _search(stages: Stages) -> dict[str, int] | None:
@@ -159,6 +173,8 @@ def preview_text(described: dict[str, Any]) -> str:
         lines.append("Search: {studies} studies, {trials} trials, {to_run} to run.".format(**search))
     if reasons := described.get("reasons"):
         lines.append(f"Left: {'; '.join(f'{count} {REASONS[reason]}' for reason, count in reasons.items())}.")
+    if restores := described.get("restores"):
+        lines.append(f"Trained again, as the best run whose weights are gone: {'; '.join(restores)}.")
     if estimate := described.get("estimate"):
         lines.append(f"Time: about {duration(3600 * estimate['hours'])}, {_BASES[estimate['basis']]}.")
         lines.append(f"Disk: about {estimate['disk_bytes'] / 1e9:.1f} GB more at the peak.")

@@ -1,17 +1,30 @@
 """Dropping checkpoints and weights as soon as no run needs them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from statistics import fmean
 
+from asqp.sweep.grid import Cell
+from asqp.sweep.history import History, PastCell, identity_of
 from asqp.sweep.plan import Run
 from asqp.sweep.schedule import Schedule
 from asqp.sweep.store import END, Store
 
 
 class Retention:
-    def __init__(self, schedule: Schedule, store: Store) -> None:
+    def __init__(self, schedule: Schedule, store: Store, history: History | None = None) -> None:
+        """`history` is the sweep's at the start of this launch."""
         self._schedule, self._store = schedule, store
+        self._history = history or History(name=schedule.plan.spec.name)
         self._applied: dict[str, object] = {}
         self._earlier = {run for run in schedule.plan.runs if schedule.status(run) == "finished"}
+        self._past = {identity_of(cell.settings): cell for cell in self._history.cells if not cell.outdated}
+        #: For each training whose weights an earlier launch kept, the cells that it kept them for.
+        self._kept_for: dict[str, list[PastCell]] = defaultdict(list)
+        for cell in self._past.values():
+            for run in cell.finished:
+                if self._history.name in store.claims(run.training_key):
+                    self._kept_for[run.training_key].append(cell)
 
     def review(self, runs: Iterable[Run]) -> None:
         schedule, spec = self._schedule, self._schedule.plan.spec
@@ -24,6 +37,7 @@ class Retention:
                 bool(unfinished)
                 or spec.keep_weights == "all"
                 or (spec.keep_weights == "best" and not all(map(self._replaced, sharing)))
+                or (spec.keep_weights == "none" and training in self._kept_for)
             )
             if self._applied.get(training) != (state := (needed, keep, len(unfinished))):
                 self._applied[training] = state
@@ -34,8 +48,26 @@ class Retention:
                 self._store.keep_weights(training, spec.name, keep)
 
     def _replaced(self, run: Run) -> bool:
-        """An earlier launch's weights give way only to weights that exist: under fewer seeds, another cell may lead."""
+        """An earlier launch's weights give way only to weights that exist, and that are better over all launches."""
         if (leader := self._schedule.beaten_by(run.cell)) is None:
             return False
-        theirs = (self._store.checkpoint(other.training_key, END) for other in self._schedule.plan.runs_of[leader])
-        return run not in self._earlier or any(path.exists() for path in theirs)
+        own = self._past.get(identity_of(run.cell.settings.effective()))
+        trainings = {run.training_key, *(each.training_key for each in own.runs)} if own else {run.training_key}
+        holders = [cell for training in trainings for cell in self._kept_for.get(training, ())]
+        if not (holders or run in self._earlier):
+            return True
+        exists = any(self._store.has_weights(other.training_key) for other in self._schedule.plan.runs_of[leader])
+        return exists and all(self._is_better(leader, cell, run.cell if cell is own else None) for cell in holders)
+
+    def _is_better(self, leader: Cell, past: PastCell, planned: Cell | None) -> bool:
+        """On at least the seeds and the dev sentences of `past`. `planned` is that cell in this launch's plan."""
+        settings, size = leader.settings.effective(), self._history.dev_sentences
+        ours, theirs = self._scores(self._past.get(identity_of(settings)), leader), self._scores(past, planned)
+        comparable = settings["dataset"] == past.settings["dataset"] and size(settings) >= size(past.settings)
+        return comparable and ours.keys() >= theirs.keys() and fmean(ours.values()) >= fmean(theirs.values())
+
+    def _scores(self, past: PastCell | None, cell: Cell | None) -> dict[int, float]:
+        """Dev F1 by seed, from earlier launches and from this one."""
+        runs = self._schedule.plan.runs_of[cell] if cell else []
+        finals = {run.seed: final for run in runs if (final := self._schedule.records[run.key].final) is not None}
+        return (past.scores if past else {}) | finals

@@ -25,6 +25,8 @@ class Segment:
     ranked: bool = True
     #: Where dev is scored, if not at the sweep's own rungs.
     rungs: tuple[float, ...] | None = None
+    #: Whether its runs have finished, and it is trained again for its weights.
+    repeat: bool = False
 
     @property
     def training_key(self) -> str:

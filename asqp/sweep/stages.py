@@ -58,7 +58,12 @@ class Stages:
         return reached
 
     def _schedule(self, plan: Plan) -> Schedule:
-        return Schedule(plan, self._store.records(run.key for run in plan.runs), self._prune)
+        records = self._store.records(run.key for run in plan.runs)
+        for key, record in records.items() if self._store.damaged else ():
+            # Without that score its cell would leave the ranking, so the run is pending until it has it again.
+            if self._store.damaged_rungs(key) & set(plan.spec.prune.rungs if self._prune else ()):
+                record.final = None
+        return Schedule(plan, records, self._prune)
 
     def _save(self, key: str, study: dict[str, Any]) -> None:
         if self._write:

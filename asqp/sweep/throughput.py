@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 from functools import cache
 
-from asqp.errors import InputError
 from asqp.sweep.costs import CORE_PRODUCT_FLOPS
 from asqp.sweep.hardware import Share
 from asqp.sweep.store import Store
@@ -28,9 +27,7 @@ class Throughput:
     def __init__(self, store: Store) -> None:
         self._store = store
         #: By resources, part of the work and model: seconds on the reference machine, and seconds here.
-        self._seconds: dict[str, dict[str, dict[str, list[float]]]] = {}
-        with suppress(InputError):  # a damaged file is as good as none
-            self._seconds = store.document(*_DOCUMENT) or {}
+        self._seconds: dict[str, dict[str, dict[str, list[float]]]] = store.document(*_DOCUMENT) or {}
 
     def add(self, share: Share, model: str, part: str, reference: float, seconds: float) -> None:
         if reference > 0:

@@ -99,12 +99,15 @@ def _run(job: Job, place: Workplace, report: Callable[[float], None], note: Call
             else:
                 checkpoints.pass_rung(share)
             for key, evaluation in job.evaluations.items():
-                if share not in store.measurements(key):
+                if job.repeat or share not in store.measurements(key):
                     predictions, measurement = _measure(trainer, codec, orders, evaluation, store, share)
                     checkpoints.wait()  # so that a run never counts as finished without its weights
-                    if share == END:
-                        store.add_predictions(key, predictions)
-                    store.add_measurement(key, share, measurement)
+                    if job.repeat:
+                        store.add_repeat(key, measurement)
+                    else:
+                        if share == END:
+                            store.add_predictions(key, predictions)
+                        store.add_measurement(key, share, measurement)
                     spent.decode_seconds += measurement["eval_seconds"]
                     spent.evaluated.append((key, share))
     spent.engine_note = backbone.engine_note()

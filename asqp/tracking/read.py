@@ -83,6 +83,11 @@ def read_logs(folder: Path, history: bool = False) -> tuple[list[Log], list[Path
     return sorted(logs.values(), key=lambda log: log.time), torn
 
 
+def read_torn(path: Path) -> Log:
+    """As much of a log as its file still holds."""
+    return _read(path, history=False)
+
+
 def _read(path: Path, history: bool) -> Log:
     log, closed = Log(path.parent), False
     summary: dict[tuple[str, ...], str] = {}  # wandb writes it anew at each step, so it is parsed once, at the end

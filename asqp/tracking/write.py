@@ -16,6 +16,7 @@ from asqp.digests import digest
 from asqp.sweep.spec import Wandb
 from asqp.tracking.account import logged_in, recorded_setting
 from asqp.tracking.read import FORMAT, SWEEP_FILE
+from asqp.tracking.upload import upload_command
 
 #: What writing a log raises when the disk is full, or wandb's service process has died.
 WRITE_ERRORS = (OSError, wandb.Error, MailboxClosedError, HandleAbandonedError)
@@ -67,6 +68,10 @@ class Writer:
             if predictions:
                 wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS = 10**9  # or rows are dropped silently
                 table = wandb.Table(list(predictions[0]), [list(row.values()) for row in predictions])
+                if run.offline:
+                    # wandb would also make it an artifact, which names a staged copy by its absolute path. That is
+                    # lost to `wandb sync` once the work directory has moved. A table that is a file already stays one.
+                    table.bind_to_run(run, "predictions", "summary")
                 run.summary["predictions"] = table
             run.summary.update(dict(summary))
 
@@ -102,7 +107,7 @@ class Writer:
             self._go_offline("the server stopped answering")
 
     def _go_offline(self, cause: str) -> None:
-        self._note(f"W&B: going offline ({cause}). `wandb sync` uploads the logs later.")
+        self._note(f"W&B: going offline ({cause}). `{upload_command(self._workdir)}` uploads the logs later.")
         self._mode = "offline"
 
     def _start(self, kind: str, name: str, group: str, config: dict[str, Any]) -> Any:
