@@ -42,7 +42,7 @@ def results(tmp_path_factory):
         skill=lambda cell: ORDERS.index(cell["order"]) / 5 if cell["order"] in ORDERS else cell.get("top_k", 0) / 5,
         baseline={"order": "paraphrase"},
         pruned=lambda cell: (cell["order"], cell.get("top_k")) == ("dlo", 1),
-        seeds=3,
+        seeds=5,
         sentences=200,
         steps=4,
         table=table,
@@ -79,7 +79,7 @@ def test_what_the_figures_show(results):
     ranked = [point.y for point in made["ranking"].points]
     assert len(ranked) == 24 and ranked == sorted(ranked, reverse=True)
     first = {point.series: point for point in made["positions"].points if point.x == "1"}
-    assert first["polarity"].y > first["category"].y + 12 and len(first["polarity"].runs.split()) == 6 * 3
+    assert first["polarity"].y > first["category"].y + 12 and len(first["polarity"].runs.split()) == 6 * 5
     assert {p.x: p.y for p in made["chosen"].points if p.series == "ilo, top_k 3" and p.y} == dict.fromkeys(
         ORDERS[:3], 100
     )
@@ -103,7 +103,7 @@ def test_a_figure_that_no_longer_applies_is_removed(results, folder, tmp_path):
 
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_every_table_compiles(folder, tmp_path, packages):
-    body = "".join(rf"\input{{{folder / name}}}\clearpage" for name in all_tables())
+    body = "".join(rf"\input{{{folder / name}}}\clearpage" for name in (*all_tables(), "decisions"))
     source = rf"\documentclass[twocolumn]{{article}}\usepackage{{{packages}}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(source)
     command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
