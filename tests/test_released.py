@@ -1,6 +1,7 @@
 """What released versions stored. `released/VERSION` holds a sweep file, its work directory and its tables.
 
 The work directories lack the libraries' own logs and W&B's artifact records, which name the folder they were made in.
+`released/0.4.0/exported` has a sweep of a tiny model with its kept weights, the exported model and its predictions.
 """
 
 import csv
@@ -10,8 +11,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from conftest import asqp
+from conftest import asqp, run
 
+from asqp.export.choose import choose
 from asqp.monitor.status import read_status
 from asqp.monitor.studies import storage_of
 from asqp.monitor.text import status_text
@@ -103,3 +105,30 @@ def test_only_a_sweep_that_it_began_keeps_its_gate(workdir):
     with Store(workdir).locked():
         assert json.loads((workdir / "store/format.json").read_text())["format"] == 1
     assert gates() == {("full", "bundled")}
+
+
+@pytest.fixture
+def exported(tmp_path):
+    folder = shutil.copytree(FIRST.with_name("0.4.0") / "exported", tmp_path / "exported")
+    origins = folder / "workdir/sweeps/kept/origins.json"
+    origins.write_text(origins.read_text().replace("FOLDER", str(folder)))
+    return folder
+
+
+def predicted(model, folder):
+    return run("predict", model, folder / "data/test.jsonl").stdout
+
+
+def test_a_model_of_0_4_predicts_what_it_did(exported):
+    assert predicted(exported / "model", exported) == (exported / "predicted.jsonl").read_text()
+
+
+def test_the_weights_that_0_4_kept_stay_and_are_exported_with_nothing_to_train(exported):
+    workdir = exported / "workdir"
+    assert "0 files" in run("clean", workdir).stdout and choose(workdir).label == "epochs=150"
+    for changes in (["--set=epochs=1", "--set=keep_weights=none"], []):
+        done = run("sweep", exported / "sweep.yaml", "--workdir", workdir, *changes)
+        assert done.exit_code == 0 and choose(workdir).label == "epochs=150"
+    assert not list(workdir.glob("sweeps/kept/logs/ray")) and not list(workdir.glob("store/runs/*/repeat.json"))
+    assert run("export", workdir, "--to", exported / "again").exit_code == 0
+    assert predicted(exported / "again", exported) == (exported / "predicted.jsonl").read_text()

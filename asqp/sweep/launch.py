@@ -232,7 +232,7 @@ class _Launch:
             sizes = " or ".join(f"{share.slots} at a time ({share})" for share in self._forecast.placement.shares)
             text += f", {sizes}. Logs: {self._logs}"
         note(text if self._forecast else f"{text}.")
-        if damaged := sorted(self._store.damaged):
+        if damaged := sorted(self._store.damaged | preparation.rewrites.damaged):
             note(f"Damaged files of the store, whose content is made again: {len(damaged)}, such as {damaged[0]}")
         kept = (plan.spec.name in self._store.claims(run.training_key) for run in plan.runs)
         if plan.spec.keep_weights == "none" and not schedule.pending() and any(kept):

@@ -94,6 +94,11 @@ class Rewrites:
         uses = [(request.settings.dataset, request.setting) for request in self._requests if request.name == "rules"]
         check_languages(plan, dict.fromkeys(uses), self._has_rule_results)
 
+    @property
+    def damaged(self) -> set[Path]:
+        """The stored rewrites that were found damaged, and written again."""
+        return self._store.damaged
+
     def cost(self) -> Cost:
         return cost(self._wants(perplexity=False))
 
