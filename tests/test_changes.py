@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from conftest import asqp
-from test_faults import raising
+from test_faults import EACH_EPOCH, raising
 
 from asqp.durations import seconds_in
 from asqp.sweep.cleaning import clean_up
@@ -27,7 +27,7 @@ def test_only_new_runs_train_and_the_dry_run_says_why(launcher):
     assert "Reused: 2 finished" in preview_text(described) and "1 only scored, on weights" in preview_text(described)
     assert launcher(text, change) == {"finished": 6} and len(launcher.steps) == 8
     with pytest.raises(KeyboardInterrupt):
-        launcher(text, "clip=[1, 2]", after_step=raising(KeyboardInterrupt, 3 / 8))
+        launcher(f"{text}\n{EACH_EPOCH}", "clip=[1, 2]", after_step=raising(KeyboardInterrupt, 3 / 8))
     assert launcher.preview(text, "clip=[1, 2]")["reasons"] == {"resumes": 1, "new": 1}
 
 
@@ -57,9 +57,9 @@ def test_clean_frees_what_no_sweep_needs_and_loses_no_score(launcher):
     launcher("name: other")
     launcher("keep_weights: all\nseeds: [1, 2, 3]")
     with pytest.raises(KeyboardInterrupt):
-        launcher("seeds: [4]", after_step=raising(KeyboardInterrupt, 3 / 8))
+        launcher(f"seeds: [4]\n{EACH_EPOCH}", after_step=raising(KeyboardInterrupt, 3 / 8))
     with pytest.raises(KeyboardInterrupt):
-        launcher("keep_weights: all\nseeds: [2, 5]", after_step=raising(KeyboardInterrupt, 5 / 8))
+        launcher(f"keep_weights: all\nseeds: [2, 5]\n{EACH_EPOCH}", after_step=raising(KeyboardInterrupt, 5 / 8))
     before = ["at-1.0.pt"] * 3 + ["step-2.pt", "step-4.pt"]
     assert weights() == before
     assert "Would free" in asqp("clean", launcher.workdir, "--dry-run").stdout and weights() == before
@@ -77,7 +77,7 @@ def test_clean_frees_what_no_sweep_needs_and_loses_no_score(launcher):
 def test_clean_keeps_what_a_sweep_of_an_earlier_release_may_need(launcher, tmp_path):
     launcher()
     with pytest.raises(KeyboardInterrupt):
-        launcher("seeds: [2]", after_step=raising(KeyboardInterrupt, 3 / 8))
+        launcher(f"seeds: [2]\n{EACH_EPOCH}", after_step=raising(KeyboardInterrupt, 3 / 8))
     (launcher.workdir / "sweeps/test/status.json").unlink()
     shutil.rmtree(launcher.workdir / "store/sweeps")
     notes = []

@@ -5,13 +5,12 @@ import shutil
 import subprocess
 import sys
 
-import pytest
 from conftest import run
 
-from asqp.errors import InputError
 from asqp.export.choose import choose
 from asqp.monitor.status import read_status
 from asqp.report.build import load_results
+from asqp.report.sources import is_superseded
 from asqp.tracking.read import read_logs
 
 
@@ -39,10 +38,11 @@ def test_a_torn_newest_log_does_not_pass_for_the_launch_before(launcher):
     plan = tear()
     assert load_results(launcher.workdir).runs["beams"].to_list() == [2]
     plan.write_text("{")
-    with pytest.raises(InputError, match=r"newest log of a sweep is torn.*Launch the sweep again"):
-        load_results(launcher.workdir)
+    assert run("report", launcher.workdir).stdout.count("These figures are from an earlier launch") >= 1
+    assert not (launcher.workdir / "sweeps/test/report").exists()
     launcher(*wide)
-    assert launcher.steps == [] and load_results(launcher.workdir).runs["beams"].to_list() == [1, 2]
+    results = load_results(launcher.workdir)
+    assert launcher.steps == [] and results.runs["beams"].to_list() == [1, 2] and not is_superseded(results)
 
 
 def test_the_report_is_written_though_nobody_reads_the_output(launcher):

@@ -37,11 +37,13 @@ def show_report(
 ) -> None:
     """Prints tables. Writes the report to `to`, or else to its place if `source` is a work directory.
 
-    A choice of cells or of a layout is written to `to` alone, so that the sweep's own report stays whole.
+    A choice of cells or of a layout is written to `to` alone, so that the sweep's own report stays whole. So is
+    an earlier launch that stands in for one whose log is torn.
     """
     from asqp.report import formats
     from asqp.report.build import DIAGNOSIS, TABLES, all_tables, load_results, write_report
     from asqp.report.layout import layout_of, where
+    from asqp.report.sources import is_superseded
 
     layout = layout_of(rows, columns)
     results = where(load_results(source, sweep, note, _launch_order(source)), conditions)
@@ -57,7 +59,9 @@ def show_report(
     try:
         click.echo("\n".join(texts[form]), nl=False)
     finally:  # a reader such as `head` may close standard output early
-        if folder := to or (own[0] / "report" if own and not (layout or conditions) else None):
+        if folder := to or (
+            own[0] / "report" if own and not (layout or conditions or is_superseded(results)) else None
+        ):
             write_report(results, folder, layout)
             note(f"Report: {folder}")
 

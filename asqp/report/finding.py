@@ -69,6 +69,6 @@ def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:
         return "untested", f"{size}. {why}, no interval can be given, so this may be noise."
     test = f"95% interval {interval(row)}, p {p_value(row['p_holm'])} after Holm's correction"
     if row["p_holm"] < LEVEL:
-        caution = f" {FEW_SEEDS}" * (row["paired_seeds"] <= 3)
-        return "better" if change > 0 else "worse", f"{size}, which is beyond noise: {test}.{caution}"
-    return "noise", f"{size}, which is within noise: {test}."
+        return "better" if change > 0 else "worse", f"{size}, which is beyond noise: {test}."
+    caution = f" {FEW_SEEDS}" * (row["paired_seeds"] <= 3)
+    return "noise", f"{size}, which is within noise: {test}.{caution}"

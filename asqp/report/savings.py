@@ -3,6 +3,7 @@
 import polars as pl
 
 from asqp.durations import duration
+from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
 from asqp.report.table import Table, heading, number
 
@@ -48,6 +49,7 @@ def pruning_table(results: Results) -> Table:
             f"{duration(seconds)} of {duration(seconds + total['seconds_spent'])} of training.",
             "Time saved is estimated from each pruned run's own pace, and leaves out the decoding that it was spared.",
         ]
+    notes += warning_notes(results)
     header = ["outcome", "cells", "runs", "updates done", "updates saved", "seconds spent", "seconds saved"]
     runs = {(r, 2): ids for r, ids in enumerate(frame["runs"])}
     return Table(f"Pruning: {heading(results, results.axes)}", header, rows, 1, notes, frame, runs=runs)

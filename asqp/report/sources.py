@@ -11,6 +11,11 @@ from asqp.tracking.remote import SCHEME, read_project
 from asqp.tracking.torn import with_latest_plan
 from asqp.tracking.upload import upload_command
 
+_SUPERSEDED = (
+    "These figures are from an earlier launch, since the log of a later one is torn. Launch the sweep again, which "
+    "trains nothing that is finished."
+)
+
 
 def load_results(
     source: Path | str,
@@ -23,11 +28,12 @@ def load_results(
     The latest is the first of `launch_order` that has a log, or else the one with the newest log.
     """
     logs, torn = _logs(source)
-    for place in torn:
-        note(f"{place} is torn or unfinished, and is not counted.")
-    latest = sweep or next(iter(launch_order), None)
+    latest, superseded = sweep or next(iter(launch_order), None), None
     if not _is_remote(source):
-        logs = with_latest_plan(logs, [Path(str(place)) for place in torn], latest)
+        logs, superseded = with_latest_plan(logs, [Path(str(place)) for place in torn], latest)
+    for place in torn:
+        consequence = f" {_SUPERSEDED}" if Path(str(place)).parent == superseded else ""
+        note(f"{place} is torn or unfinished, and is not counted.{consequence}")
     if not (names := sweep_names(logs)):
         remedy = (
             f"Upload offline logs with `{upload_command()}`" if _is_remote(source) else "Give a sweep's work directory"
@@ -38,7 +44,17 @@ def load_results(
         note(f"The latest sweep, {latest}, has no W&B log yet, so this shows {names[0]}.")
     elif sweep is None and len(names) > 1:
         note(f"Showing the latest sweep, {names[0]}. --sweep chooses among {', '.join(names)}.")
-    return results_of(logs, sweep or names[0], note)
+    results = results_of(logs, sweep or names[0], note)
+    if superseded:
+        warning = {"backbone": None, "kind": "superseded", "message": _SUPERSEDED, "plain": _SUPERSEDED}
+        datasets = dict.fromkeys(settings["dataset"] for settings in results.settings)
+        results.sweep["warnings"] = [*(warning | {"dataset": d} for d in datasets), *results.sweep.get("warnings", ())]
+    return results
+
+
+def is_superseded(results: Results) -> bool:
+    """Whether they are from a launch before the last."""
+    return any(warning["kind"] == "superseded" for warning in results.sweep.get("warnings", ()))
 
 
 def _is_remote(source: Path | str) -> bool:

@@ -44,8 +44,8 @@ class _Cleaning:
         histories = {name: read_history(store, name) for name in sorted(launched_sweeps(store))}
         #: The runs of each training, in words.
         self._runs: dict[tuple[str, str], str] = {}
-        for history in filter(None, histories.values()):
-            self._runs |= _described(history)
+        for known in filter(None, histories.values()):
+            self._runs |= _described(known)
         # Deleting a sweep's folder says that it will not be launched again.
         live = {name: history for name, history in histories.items() if store.sweep_folder(name).is_dir()}
         # A search that was extended may well choose its earlier winners again.

@@ -140,6 +140,7 @@ class Logbook:
             summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss")}
             summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
             summary["dev_curve"] = json.dumps([(found["step"], found["scores"]["dev_f1"]) for found in measured])
+            summary["eval_curve"] = json.dumps([(found["step"], found["eval_seconds"]) for found in measured])
         spec = self._plan.spec
         predictions = self._store.predictions(run.key) if share == END else []
         summary |= breakdown(predictions, examples=spec.log_text)
@@ -173,6 +174,12 @@ class Logbook:
             | ({"confidence": json.dumps(row["confidence"])} if "confidence" in row else {})
         )
 
+    def _all_warnings(self) -> list[dict[str, Any]]:
+        text = "`rules` are for English, and rewrote sentences that are not. Those rewrites mix two languages."
+        mixed = dict.fromkeys(row["dataset"] for row in self._preparation.rewrite_statistics if "not_english" in row)
+        warning = {"backbone": None, "kind": "not_english", "message": text, "plain": text}
+        return [*self._warnings, *(warning | {"dataset": dataset} for dataset in mixed)]
+
     def _sweep_content(self) -> dict[str, Any]:
         schedule, plan = self._schedule, self._plan
         cells = [
@@ -192,7 +199,7 @@ class Logbook:
             searches
             | plan_fields(plan)
             | {
-                "warnings": [warning | {"message": warning[shown]} for warning in self._warnings],
+                "warnings": [warning | {"message": warning[shown]} for warning in self._all_warnings()],
                 "name": plan.spec.name,
                 "profile": plan.file.profile,
                 "axes": list(plan.spec.axes),

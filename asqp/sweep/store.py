@@ -175,7 +175,7 @@ class Store:
 
     def order_scores(self, scorer: str) -> dict[str, OrderScores]:
         """By `example_key`. A file is named for its content, or by releases before 0.5 for its sentences."""
-        found = {}
+        found: dict[str, OrderScores] = {}
         for path in sorted((self._root / "orders" / scorer).glob("*.json")):
             if (shard := self._read(path)) and path.stem in (digest(shard), digest(sorted(shard))):
                 found |= {key: OrderScores(*scores) for key, scores in shard.items()}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from asqp.errors import InputError
 from asqp.tracking.read import FORMAT, SWEEP_FILE, UNREADABLE, Log, read_torn
 
 
@@ -14,14 +13,14 @@ def later_sweep_logs(torn: Sequence[Path], whole: Log) -> list[Log]:
     return sorted((log for log in logs if _is_later(log, whole)), key=_begun)
 
 
-def with_latest_plan(logs: list[Log], torn: Sequence[Path], sweep: str | None) -> list[Log]:
+def with_latest_plan(logs: list[Log], torn: Sequence[Path], sweep: str | None) -> tuple[list[Log], Path | None]:
     """The logs, and a torn one that is the newest of `sweep` (or of any) if its plan is whole.
 
-    Raises `InputError` if that plan is lost, and with it which cells the last launch had.
+    Also that log's folder if its plan is lost, and with it which cells the last launch had.
     """
     heads = [log for log in logs if log.kind == "sweep"]
     if not (heads := [log for log in heads if log.config["sweep"] == sweep] or heads):
-        return logs
+        return logs, None
     for log in reversed(later_sweep_logs(torn, last := heads[-1])):
         name = log.sweep().get("name") if log.has_its_plan() else log.config.get("sweep")
         if sweep is not None and name not in (None, sweep):
@@ -29,14 +28,10 @@ def with_latest_plan(logs: list[Log], torn: Sequence[Path], sweep: str | None) -
         if log.has_its_plan():
             config = {"asqp_log": "sweep", "asqp_format": FORMAT, "sweep": name, "logged_at": last.time + 1e-3}
             log.config = config | log.config
-            return sorted([*logs, log], key=lambda each: each.time)
-        if "launch" in log.config and log.config["launch"] == last.config.get("launch"):
-            return logs
-        raise InputError(
-            f"{log.folder}: the newest log of a sweep is torn, so the logs show only an earlier launch. Launch the "
-            "sweep again, which trains nothing that is finished. To see the earlier launch, move that folder away."
-        )
-    return logs
+            return sorted([*logs, log], key=lambda each: each.time), None
+        same_launch = "launch" in log.config and log.config["launch"] == last.config.get("launch")
+        return logs, None if same_launch else log.folder
+    return logs, None
 
 
 def _is_later(log: Log, whole: Log) -> bool:
