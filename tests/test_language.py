@@ -10,6 +10,8 @@ from asqp.data.benchmarks import BENCHMARKS
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad
 from asqp.errors import InputError
+from asqp.report.build import load_results
+from asqp.report.tables import f1_table
 from asqp.rewrite.language import language_of
 
 
@@ -121,6 +123,7 @@ def test_a_sweep_that_an_earlier_release_ran_goes_on_with_a_warning(launcher, ge
         launcher(*sweep)
     assert launcher(*sweep) == {"finished": 1} and not launcher.steps
     assert re.search(r"hard by rules: of 6 .* sentences, \d do not look English", launcher.said)
+    assert "rewrites mix two languages" in " ".join(f1_table(load_results(launcher.workdir)).notes)
 
     shutil.rmtree(launcher.workdir / "store/runs")  # what is left is what a pruned run has
     assert launcher.preview(*sweep)["runs"] == 1

@@ -47,6 +47,16 @@ found["alive"] = [child.name() for child in alive if ask(child, "status") not in
 print(json.dumps(found | {"home": os.environ["HOME"]}))
 """
 
+LONG_TMPDIR = """
+import os, pathlib, sys
+from asqp.cluster.local import local_session
+from asqp.sweep.hardware import Hardware
+
+with local_session(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])) as session:
+    import ray
+    print(bool(session.dashboard), ray.get(ray.remote(lambda: os.environ["TMPDIR"]).remote()))
+"""
+
 
 def python(code, *arguments, home):
     command = [sys.executable, "-c", code, *map(str, arguments)]
@@ -67,3 +77,10 @@ def test_a_local_ray_is_guarded_stays_on_loopback_and_ends(tmp_path):
     assert found["worker_home"] == found["home"] == str(tmp_path / "home")
     assert found["addresses"] and set(found["addresses"]) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert found["alive"] == []
+
+
+def test_the_dashboard_starts_under_a_batch_jobs_long_tmpdir_which_the_workers_keep(tmp_path, monkeypatch):
+    (long := tmp_path / ("job" * 28)).mkdir()
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("TMPDIR", str(long))
+    assert python(LONG_TMPDIR, tmp_path, home=tmp_path).splitlines()[-1] == f"True {long}"
