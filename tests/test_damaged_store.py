@@ -136,3 +136,13 @@ def test_a_work_directory_of_0_4_keeps_its_keys_for_a_local_model_until_that_is_
         choose(launcher.workdir)
     edit(b"\0")
     assert launcher.preview("", f"backbone={folder}")["to_run"] == 0 and choose(launcher.workdir).seed == 1
+
+
+def test_two_models_with_one_sample_never_share_a_key(launcher, large_model, tmp_path):
+    (folder, edit), marker = large_model, launcher.workdir / "store/format.json"
+    marker.parent.mkdir(parents=True)
+    marker.write_text('{"format": 1, "begun_by": "0.4.0"}')
+    first = shutil.copytree(folder, tmp_path / "first")
+    edit(b"x")
+    cells = launcher.preview("", f"backbone=[{first}, {folder}]")["plan"]
+    assert cells[0]["runs"] == launcher.preview("", f"backbone={first}")["plan"][0]["runs"] != cells[1]["runs"]

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from conftest import run
+from test_faults import raising
 
 from asqp.errors import InputError
 from asqp.export.choose import choose
@@ -16,6 +17,7 @@ from asqp.sweep.store import END
 SWEEP = "axes: {lr: [1e-2, 1e-3]}\nseeds: [1, 2]"
 #: Dev F1 by learning rate and seed. 1e-2 has the best mean, and 1e-3 leads on seed 1.
 DEV_F1 = {1e-2: {1: 40, 2: 60, 3: 61}, 1e-3: {1: 45, 2: 35, 3: 70}, 1e-4: {1: 42, 2: 0}, 2e-2: {1: 55, 2: 56}}
+DEV_F1[3e-2] = {1: 52, 2: 52}
 
 
 @pytest.fixture
@@ -65,6 +67,7 @@ def test_a_refused_launch_changes_nothing(swept, name):
         ["seeds=[1]"],
         ["lr=[1e-2, 1e-4]", "seeds=[1]"],
         ["lr=[1e-2, 2e-2]", "eval_limit=1"],
+        ["lr=[1e-2, 3e-2]", "seeds=[2]"],
         ["keep_weights=none"],
     ],
     ids=" ".join,
@@ -75,7 +78,8 @@ def test_a_narrower_launch_takes_no_weights_and_does_not_decide_the_export(swept
     (swept.workdir / "sweeps/test/status.json").unlink()
     clean_up(swept.workdir, False, False, print)
     assert len(before) == 2 and before <= weights(swept) and chosen(swept) == (1e-2, 2)
-    assert ("earlier launch" in " ".join(choose(swept.workdir).notes)) == (changes != ["keep_weights=none"])
+    has_it = changes[-1] in ("keep_weights=none", "seeds=[2]")
+    assert ("earlier launch" in " ".join(choose(swept.workdir).notes)) != has_it
 
 
 def test_the_last_launch_alone_decides_on_request(swept):
@@ -101,7 +105,52 @@ def test_cells_of_data_that_has_changed_since_are_not_exported(swept, tiny_data,
     swept(SWEEP, f"dataset={data}")
     (data / "dev.jsonl").write_text("".join((data / "dev.jsonl").read_text().splitlines(keepends=True)[:-1]))
     swept(SWEEP, f"dataset={data}", "lr=1e-4")
-    assert chosen(swept) == (1e-4, 1) and chosen(swept, dataset=str(tiny_data)) == (1e-2, 2)
+    assert chosen(swept) == (1e-4, 1) and "that were not compared: 2" in choose(swept.workdir).notes[0]
+
+
+@pytest.mark.parametrize("change", ["seeds=[1]", "keep_weights=none"])
+def test_a_changed_test_set_takes_no_weights(swept, tiny_data, tmp_path, change):
+    data, before = shutil.copytree(tiny_data, tmp_path / "data"), weights(swept)
+    swept(SWEEP, f"dataset={data}")
+    (data / "test.jsonl").write_text("".join((data / "test.jsonl").read_text().splitlines(keepends=True)[:-1]))
+    swept(SWEEP, f"dataset={data}", change)
+    assert before <= weights(swept)
+
+
+def test_a_cell_that_was_left_half_done_is_not_exported(swept):
+    def stop(job, share):
+        if job.seed == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        swept(SWEEP, "lr=3e-2", after_step=stop)
+    for _ in range(2):
+        swept(SWEEP)
+        assert chosen(swept) == (1e-2, 2)
+
+
+def test_a_backbone_that_has_moved_is_found_by_the_next_launch(swept, tiny_t5, tmp_path):
+    swept(SWEEP, f"backbone={shutil.copytree(tiny_t5, tmp_path / 'a')}", "seeds=[2]")
+    swept(SWEEP, f"backbone={(tmp_path / 'a').rename(tmp_path / 'b')}")
+    assert swept.steps == [] and choose(swept.workdir).source == str(tmp_path / "b")
+
+
+def test_export_says_so_if_the_record_of_earlier_launches_is_lost(swept):
+    swept(SWEEP, "lr=1e-4")
+    (swept.workdir / "store/sweeps/test.json").write_text("{")
+    assert "that were not compared: 2" in choose(swept.workdir).notes[0]
+    swept(SWEEP)
+    assert swept.steps == [] and chosen(swept) == (1e-2, 2) and not choose(swept.workdir).notes
+
+
+def test_weights_that_are_being_brought_back_go_on_from_their_checkpoint(swept):
+    sweep = "seeds: [1]\ncheckpoint_minutes: 0\nname: long", "steps=6"
+    swept(*sweep)
+    clean_up(swept.workdir, True, False, print)
+    with pytest.raises(KeyboardInterrupt):
+        swept(*sweep, after_step=raising(KeyboardInterrupt, 3 / 6))
+    assert clean_up(swept.workdir, False, False, print) == {}
+    assert swept(*sweep) == {"finished": 1} and len(swept.steps) == 4 and chosen(swept) == (1e-2, 1)
 
 
 def test_clean_names_each_kept_model_that_it_is_asked_to_delete(swept):

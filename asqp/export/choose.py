@@ -71,7 +71,7 @@ def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, 
         measurement=ends[run.seed],
         scores={seed: end["scores"] for seed, end in ends.items()},
         unfinished=sum(each.status == "pending" for past in history.cells for each in past.runs),
-        notes=_notes(history, best, first["scores"], ends[run.seed]["scores"]),
+        notes=(*_notes(history, best, first["scores"], ends[run.seed]["scores"]), *_left_out(history, store)),
         warnings=tuple(
             warning["plain"]
             for warning in data.get("warnings", ())
@@ -121,6 +121,11 @@ def _notes(history: History, best: Best, first: dict[str, float], now: dict[str,
             f"The best run is from an earlier launch of {history.name}, and its last launch does not have it. "
             "--last-launch takes the best of that launch."
         )
+    peers = [cell for cell in history.cells if cell.is_through and not cell.outdated]
+    if (own := len(best.cell.finished)) < (most := max(len(cell.finished) for cell in peers)):
+        notes.append(
+            f"Its cell has finished with fewer seeds than others, {own} against {most}, so it may lead by luck."
+        )
     if other := best.passed_over:
         notes.append(
             f"{history.label(other)} of an earlier launch ranks higher, with a mean dev F1 of {other.mean:.2f}, "
@@ -132,3 +137,15 @@ def _notes(history: History, best: Best, first: dict[str, float], now: dict[str,
             f"(dev F1 {first['dev_f1']:.2f} there). The model card has their own scores."
         )
     return tuple(notes)
+
+
+def _left_out(history: History, store: Store) -> list[str]:
+    current = {run.training_key for cell in history.cells if not cell.outdated for run in cell.runs}
+    kept = [key for key in set(store.trainings()) - current if history.name in store.claims(key)]
+    if not (count := sum(map(store.has_weights, kept))):
+        return []
+    return [
+        f"Models that {history.name} kept and that were not compared: {count}. Their data, backbone or teacher has "
+        "changed since, or the record of their launch is from before asqp 0.5 or was damaged. In the last two cases, "
+        "a launch that has their cells makes them count, and trains nothing."
+    ]

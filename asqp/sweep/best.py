@@ -1,5 +1,7 @@
 """A sweep's best run on a dataset: the one that `asqp export` takes, and whose weights a launch brings back."""
 
+from itertools import groupby
+from statistics import fmean
 from typing import NamedTuple
 
 from asqp.sweep.history import History, PastCell, PastRun
@@ -27,15 +29,17 @@ def best_run(history: History, store: Store, dataset: str, last_launch: bool = F
         ]
     cells = [cell for cell in cells if cell.is_through]
 
-    def rank(cell: PastCell) -> tuple[float, float]:
-        return history.dev_sentences(cell.settings), cell.mean
+    beaten = _beaten_on_their_seeds(cells, history)
+
+    def rank(cell: PastCell) -> tuple[float, bool, float]:
+        return history.dev_sentences(cell.settings), id(cell) not in beaten, cell.mean
 
     def has_weights(run: PastRun) -> bool:
         return store.has_weights(run.training_key)
 
     passed_over = None
-    for standing in sorted(set(map(rank, cells)), reverse=True):
-        equals, found = [cell for cell in cells if rank(cell) == standing], []
+    for _, group in groupby(sorted(cells, key=rank, reverse=True), rank):
+        equals, found = list(group), []
         for cell in equals:
             if runs := [run for run in cell.finished if run.planned or has_weights(run)]:
                 found.append(Best(cell, max(runs, key=lambda run: (run.dev_f1, has_weights(run))), passed_over))
@@ -43,3 +47,13 @@ def best_run(history: History, store: Store, dataset: str, last_launch: bool = F
             return max(found, key=lambda best: has_weights(best.run))
         passed_over = passed_over or equals[0]
     return None
+
+
+def _beaten_on_their_seeds(cells: list[PastCell], history: History) -> set[int]:
+    """The ids of the cells that one with more seeds beats on the seeds that they have. Their means are luck."""
+    scored = [(id(cell), cell.scores, history.dev_sentences(cell.settings)) for cell in cells]
+    bars = {}
+    for seeds, size in {(frozenset(scores), size) for _, scores, size in scored}:
+        rivals = (scores for _, scores, its in scored if its == size and scores.keys() > seeds)
+        bars[seeds, size] = max((fmean(scores[seed] for seed in seeds) for scores in rivals), default=-1)
+    return {cell for cell, scores, size in scored if fmean(scores.values()) <= bars[frozenset(scores), size]}

@@ -55,7 +55,7 @@ class _Cleaning:
             if history:
                 runs = [run for cell in history.cells for run in cell.runs if run.planned]
                 done = {run.training_key for run in runs} - {run.training_key for run in runs if run.dev_f1 is None}
-                self._unfinished |= set(history.unfinished) - done
+                self._unfinished |= {key for key in history.unfinished if not (key in done and store.has_weights(key))}
                 self._planned |= {(name, run.training_key) for run in runs}
 
     def unneeded(self) -> Iterator[Path]:

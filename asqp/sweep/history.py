@@ -61,7 +61,8 @@ class PastCell(BaseModel):
     @property
     def is_through(self) -> bool:
         """Whether its mean may be compared with other cells'."""
-        return bool(self.finished) and (self.concluded or all(run.status != "pending" for run in self.runs))
+        ended = self.planned and all(run.status != "pending" for run in self.runs)
+        return bool(self.finished) and (self.concluded or ended)
 
     @property
     def scores(self) -> dict[int, float]:
@@ -101,7 +102,7 @@ class History(BaseModel):
         return float(min(settings.get("eval_limit") or math.inf, whole))
 
     def after(self, schedules: Sequence[Schedule], origins: dict[str, Any], launched: float) -> "History":
-        """With a launch added. `schedules` are the sweep's own, after that of its search if it has one."""
+        """With a launch added. The last of `schedules` is the sweep's own, and the others add unfinished trainings."""
         schedule = schedules[-1]
         left = {
             run.training_key
@@ -164,21 +165,25 @@ def _cells_of(schedule: Schedule, backbones: dict[str, dict[str, str]]) -> list[
 
 
 def _merged(cells: Iterable[PastCell], earlier: Iterable[PastCell], plan: Plan) -> list[PastCell]:
-    """An earlier cell keeps its finished runs, and joins the cell that has its settings and its inputs."""
+    """An earlier cell keeps its finished runs, and joins the cell that has its inputs, under whichever names."""
     current, outdated = {identity_of(cell.settings): cell for cell in cells}, []
-    planned = {run.key for run in plan.runs}
+    planned = {run.key: cell for cell in current.values() for run in cell.runs}
     datasets = {cell.settings.dataset for cell in plan.runs_of}
     for cell in earlier:
         if not (runs := [run.model_copy(update={"planned": False}) for run in cell.finished]):
             continue
         cell = cell.model_copy(update={"runs": runs, "concluded": cell.is_through})
-        if cell.settings["dataset"] in datasets:  # another dataset is not read for this
-            cell.outdated = not (runs[0].key in planned or _has_same_inputs(cell, plan))
-        if cell.outdated:
-            outdated.append(cell)
-        elif (same := current.setdefault(identity_of(cell.settings), cell)) is not cell:
-            known = {run.key for run in same.runs}
-            same.runs += [run for run in runs if run.key not in known]
+        same = next((planned[run.key] for run in runs if run.key in planned), None)
+        if same is None:
+            if cell.settings["dataset"] in datasets:  # another dataset is not read for this
+                cell = _checked(cell, plan)
+            if cell.outdated:
+                outdated.append(cell)
+                continue
+            same = current.setdefault(identity_of(cell.settings), cell)
+        if same is not cell:
+            known = {run.seed for run in same.runs}
+            same.runs += [run for run in runs if run.seed not in known]
             same.concluded |= cell.concluded
     return [*current.values(), *outdated]
 
@@ -188,11 +193,15 @@ def identity_of(settings: dict[str, Any]) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
-def _has_same_inputs(cell: PastCell, plan: Plan) -> bool:
-    run = cell.runs[0]
+def _checked(cell: PastCell, plan: Plan) -> PastCell:
+    """Marked as outdated if its inputs give other keys today, and otherwise with its backbone where that is now."""
+    run, settings = cell.runs[0], Settings(**cell.settings)
     with suppress(InputError):  # its backbone or its teacher's file is gone
-        return keys_for(Settings(**cell.settings), (run.seed,), plan.inputs) == [(run.training_key, run.key)]
-    return False
+        if keys_for(settings, (run.seed,), plan.inputs) == [(run.training_key, run.key)]:
+            model = plan.inputs.model(settings.backbone)
+            backbone = {"source": model.source, "identity": model.identity}
+            return cell.model_copy(update={"outdated": False, "backbone": backbone})
+    return cell.model_copy(update={"outdated": True})
 
 
 def _from_status(store: Store, name: str) -> History | None:

@@ -25,9 +25,12 @@ def identity_in(pins: Pins, model: Located) -> str:
     return model.identity
 
 
+def with_first_seen(pins: Pins, models: Iterable[Located]) -> Pins:
+    """The pins, and for each sample that has none the first of the models that has that sample."""
+    return None if pins is None else {m.sampled: m.identity for m in reversed(list(models)) if m.sampled} | pins
+
+
 def pin_models(store: Store, models: Iterable[Located]) -> None:
-    if (pins := pinned_models(store)) is None:
-        return
-    if (more := {model.sampled: model.identity for model in models if model.sampled} | pins) != pins:
+    if (more := with_first_seen(pins := pinned_models(store), models)) and more != pins:
         with suppress(OSError):  # a full disk is for the jobs to report
             store.add_document(*_DOCUMENT, more)

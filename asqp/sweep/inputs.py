@@ -54,6 +54,8 @@ class Inputs:
 
     def model(self, name: str, setting: str = "backbone") -> Located:
         model = self._once(locate, setting, name)
+        if model.sampled and self.pins is not None:
+            self.pins.setdefault(model.sampled, model.identity)
         if (identity := identity_in(self.pins, model)) != model.identity:
             return self._pinned.setdefault(name, replace(model, identity=identity))
         return model

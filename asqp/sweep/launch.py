@@ -90,6 +90,7 @@ class _Launch:
         self._earlier = read_history(store, plan.spec.name)
         #: Whether all that could refuse the launch has passed.
         self._admitted, self._unrestored = False, 0
+        self._restorations: list[Restoration] = []
         if any(schedule.pending() for schedule in stages.all) or self._lost():
             placement = checked_placement(stages.all, store, hardware)
             self._notes = chat_template_notes(plan, searched_settings(stages.all[0]))
@@ -170,7 +171,7 @@ class _Launch:
     def _history(self) -> History:
         """The sweep's, with this launch as it stands."""
         earlier = self._earlier or History(name=self._stages.cells.plan.spec.name)
-        return earlier.after(self._stages.all, self._origins, self._started)
+        return earlier.after([*self._restorations, *self._stages.all], self._origins, self._started)
 
     def _admit(self) -> None:
         self._admitted = True
@@ -192,7 +193,9 @@ class _Launch:
                 f"The weights of the best run, {plan.labels[run.cell]} seed={run.seed}, are gone or damaged, so it "
                 "trains again. Its scores stay. `--set keep_weights=none` does without them."
             )
-        self._work(restoration := Restoration(plan, runs), preparation, crew, logbook, gauge)
+        self._restorations.append(restoration := Restoration(plan, runs))
+        self._history().save(self._store)
+        self._work(restoration, preparation, crew, logbook, gauge)
         self._unrestored = len(runs) - restoration.tally()["finished"]
 
     def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:

@@ -11,7 +11,7 @@ from asqp.settings import Settings, label, varying
 from asqp.sweep.baselines import baseline_notes
 from asqp.sweep.defaults import cell_defaults
 from asqp.sweep.grid import Cell, Defaults, expand, varied
-from asqp.sweep.identities import identity_in, pinned_models
+from asqp.sweep.identities import identity_in, pinned_models, with_first_seen
 from asqp.sweep.inputs import Inputs
 from asqp.sweep.keys import keys_for
 from asqp.sweep.spec import Choices, Spec, matches
@@ -83,7 +83,7 @@ def fitted(plan: Plan, workdir: Path) -> Plan:
     Local models keep their identities, and the gate stays `terms` if `workdir` has more results of that.
     """
     store = Store(workdir)
-    if (pins := pinned_models(store)) != plan.inputs.pins:
+    if (pins := with_first_seen(pinned_models(store), plan.inputs.located())) != plan.inputs.pins:
         inputs, before = plan.inputs.with_pins(pins), plan.inputs.pins
         same = all(identity_in(pins, model) == identity_in(before, model) for model in inputs.located())
         plan = replace(plan, inputs=inputs) if same else _plan(plan.file, inputs, as_first_release=False)

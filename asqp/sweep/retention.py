@@ -1,6 +1,5 @@
 """Dropping checkpoints and weights as soon as no run needs them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
@@ -19,12 +18,13 @@ class Retention:
         self._applied: dict[str, object] = {}
         self._earlier = {run for run in schedule.plan.runs if schedule.status(run) == "finished"}
         self._past = {identity_of(cell.settings): cell for cell in self._history.cells if not cell.outdated}
-        #: For each training whose weights an earlier launch kept, the cells that it kept them for.
-        self._kept_for: dict[str, list[PastCell]] = defaultdict(list)
-        for cell in self._past.values():
+        #: For each training whose weights an earlier launch kept, the cells that it is known to have kept them for.
+        self._kept_for: dict[str, list[PastCell]] = {
+            training: [] for training in store.trainings() if history and history.name in store.claims(training)
+        }
+        for cell in self._history.cells:
             for run in cell.finished:
-                if self._history.name in store.claims(run.training_key):
-                    self._kept_for[run.training_key].append(cell)
+                self._kept_for.get(run.training_key, []).append(cell)
 
     def review(self, runs: Iterable[Run]) -> None:
         schedule, spec = self._schedule, self._schedule.plan.spec
@@ -43,7 +43,8 @@ class Retention:
                 self._applied[training] = state
                 usable = [share for share in self._store.checkpoints(training) if share <= needed]
                 self._store.drop_checkpoints(training, below=max(usable, default=0.0) if unfinished else END)
-                if not unfinished:
+                # A run that had finished and has no weights may be halfway through training again for them.
+                if not unfinished and (self._store.has_weights(training) or not self._earlier.issuperset(sharing)):
                     self._store.drop_step_checkpoints(training)
                 self._store.keep_weights(training, spec.name, keep)
 
@@ -54,7 +55,7 @@ class Retention:
         own = self._past.get(identity_of(run.cell.settings.effective()))
         trainings = {run.training_key, *(each.training_key for each in own.runs)} if own else {run.training_key}
         holders = [cell for training in trainings for cell in self._kept_for.get(training, ())]
-        if not (holders or run in self._earlier):
+        if not (holders or run in self._earlier or run.training_key in self._kept_for):
             return True
         exists = any(self._store.has_weights(other.training_key) for other in self._schedule.plan.runs_of[leader])
         return exists and all(self._is_better(leader, cell, run.cell if cell is own else None) for cell in holders)
@@ -63,6 +64,8 @@ class Retention:
         """On at least the seeds and the dev sentences of `past`. `planned` is that cell in this launch's plan."""
         settings, size = leader.settings.effective(), self._history.dev_sentences
         ours, theirs = self._scores(self._past.get(identity_of(settings)), leader), self._scores(past, planned)
+        if past.outdated:  # its scores are of other dev or test sentences, so this launch's ranking stands
+            return ours.keys() >= theirs.keys()
         comparable = settings["dataset"] == past.settings["dataset"] and size(settings) >= size(past.settings)
         return comparable and ours.keys() >= theirs.keys() and fmean(ours.values()) >= fmean(theirs.values())
 

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from asqp.settings import Settings
+from asqp.settings import DEFAULTS, Settings
 
 #: An error counts as shared once so many trainings have met it, and trying again has not helped one of them.
 _TRAININGS = 3
 #: Other values of these lead through the same code and take about the same memory.
 _HARMLESS = {
     *("lr", "schedule", "warmup", "weight_decay", "clip", "dropout", "lora_alpha", "lora_dropout"),
-    *("epochs", "steps", "fraction", "subset", "tau", "vote_share"),
+    *("epochs", "steps", "vote_share"),
 }
 
 
@@ -18,6 +18,7 @@ _HARMLESS = {
 class _Sightings:
     error: str
     trainings: set[str] = field(default_factory=set)
+    cells: set[Settings] = field(default_factory=set)
     #: Each setting with each of the values that the failed runs have.
     values: set[tuple[str, object]] = field(default_factory=set)
     #: Whether a training has used up its tries on it.
@@ -31,6 +32,7 @@ class SharedErrors:
     def failed(self, training: str, settings: Settings, error: str, final: bool) -> None:
         seen = self._seen.setdefault(_pattern(error), _Sightings(error))
         seen.trainings.add(training)
+        seen.cells.add(settings)
         seen.values |= _values(settings)
         seen.lasting |= final
 
@@ -44,13 +46,20 @@ class SharedErrors:
         return (seen := self._seen.get(_pattern(error))) is not None and seen.lasting
 
     def expected(self, settings: Settings) -> str | None:
-        """The shared error that a run would meet too. One with a value that no failed run had is worth a try."""
-        shared = [seen for seen in self._seen.values() if seen.lasting and len(seen.trainings) >= _TRAININGS]
-        return next((seen.error for seen in shared if _values(settings) <= seen.values), None)
+        """The shared error that a run would meet too.
+
+        A run is worth a try if it has a value that no failed run had, or if all of those are of one other cell.
+        """
+        for seen in self._seen.values():
+            is_shared = seen.lasting and len(seen.trainings) >= _TRAININGS
+            if is_shared and (settings in seen.cells or (len(seen.cells) > 1 and _values(settings) <= seen.values)):
+                return seen.error
+        return None
 
 
 def _values(settings: Settings) -> set[tuple[str, object]]:
-    return {(name, value) for name, value in settings.effective().items() if name not in _HARMLESS}
+    effective = settings.effective()
+    return {(name, effective.get(name)) for name in DEFAULTS if name not in _HARMLESS}
 
 
 def _pattern(error: str) -> str:

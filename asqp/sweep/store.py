@@ -59,6 +59,7 @@ class Store:
         self._root = self.workdir / "store"
         #: The files that were found damaged.
         self.damaged: set[Path] = set()
+        self._is_locked = False
         marker = self._root / "format.json"
         if (found := self._marker().get("format")) != FORMAT:
             raise InputError(
@@ -114,7 +115,11 @@ class Store:
                 publish(self._root / "format.json", json.dumps(self._marker()))
             for leftover in (*self.partials(), *self._root.glob("launches/*")):  # of a killed process
                 leftover.unlink(missing_ok=True)
-            yield
+            self._is_locked = True
+            try:
+                yield
+            finally:
+                self._is_locked = False
 
     def partials(self) -> list[Path]:
         return [*self._root.glob("*/.*.partial"), *self._root.glob("*/*/.*.partial")]
@@ -309,6 +314,9 @@ class Store:
                 return True
         with suppress(DamagedFile, KeyError, TypeError):
             if _give(read_checked(path)["rows"] if path.exists() else [], measurement["scores"]):
+                if self._is_locked:  # a copy of the store has mixed up the times, and one check of that will do
+                    with suppress(OSError):
+                        os.utime(end)
                 return True
         self.damaged.add(path)
         return False
