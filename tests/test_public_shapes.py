@@ -1,6 +1,7 @@
 """The shapes that public datasets and annotation tools give to quads."""
 
 import json
+import shutil
 
 import loading
 import pytest
@@ -14,6 +15,11 @@ from asqp.data.quads import Example, Quad
 from asqp.data.read import is_plain, read_examples, texts_in
 from asqp.data.spacing import spaced_as_in
 from asqp.errors import InputError
+from asqp.files import publish
+from asqp.sweep.inputs import Inputs
+from asqp.sweep.keys import keys_for
+from asqp.sweep.plan import fitted
+from asqp.sweep.store import Store
 
 TEXT = "The lamp is dim"
 LAMP = Example(TEXT, (Quad("lamp", "LIGHT#POWER", "dim", "negative"),))
@@ -309,3 +315,27 @@ def test_the_shipped_data_keeps_its_digests(sample):
 def test_a_benchmarks_terms_stay_as_published_by_name_and_by_path(shared, name, split, digest):
     for dataset in (name, str(shared / "data" / name)):
         assert load_dataset(dataset).digests[split] == digest
+
+
+def test_a_folder_that_0_4_read_is_read_alike_beside_other_files(tiny_data, tmp_path):
+    folder, notes = shutil.copytree(tiny_data, tmp_path / "data"), []
+    for name in ("training.json", "TestData.xlsx"):
+        (folder / name).write_text("something else")
+    assert load_dataset(str(folder), note=notes.append) == load_dataset(str(tiny_data)) and len(notes) == 2
+
+
+@pytest.mark.parametrize("text", ["The chef 's soup is good .", "\ufeffThe chef's soup is good ."])
+def test_a_sweep_of_0_4_keeps_its_reading_of_the_data_and_so_its_keys(plan_of, tiny_data, tmp_path, text):
+    quad = {"aspect": "chef's soup", "category": "food quality", "opinion": "good", "polarity": "positive"}
+    rows = [*(example.to_json() for example in load_dataset(str(tiny_data)).train), {"text": text, "quads": [quad]}]
+    write_jsonl(shutil.copytree(tiny_data, tmp_path / "data") / "train.jsonl", rows)
+    mended, store = plan_of("base: {dataset: ./data}\nseeds: [1]"), Store(tmp_path / "runs")
+    store.sweep_folder("test").mkdir(parents=True)
+    publish(store.workdir / "store/format.json", '{"format": 1, "begun_by": "0.4.0"}')
+    assert fitted(mended, store.workdir).runs[0].key == mended.runs[0].key
+    then = Inputs(mended.file, as_published=True)
+    assert [example.to_json() for example in then.dataset("./data").train] == rows
+    ((_, key),) = keys_for(mended.runs[0].cell.settings, (1,), then)
+    store.add_measurement(key, 1.0, {"scores": {"dev_f1": 1}})
+    plan = fitted(fitted(mended, store.workdir), store.workdir)
+    assert plan.runs[0].key == key != mended.runs[0].key and "before asqp 0.5" in plan.notes[-1]

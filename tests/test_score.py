@@ -157,3 +157,11 @@ def test_a_score_that_spelling_lowers_says_so(saved, tea, soup, f1, expected):
     gold = saved("gold", ("Good tea", TEA), ("Thin", implicit))
     found = scored(gold, saved("found", ("Good tea", TEA._replace(**tea)), ("Thin", implicit._replace(**soup))))
     assert found[0] == f1 and expected in found[1] and found[1].count("\n") == bool(expected)
+
+
+def test_another_tokenisation_of_the_sentence_costs_no_right_term(tmp_path):
+    quad = {"aspect": "soup", "category": "food quality", "opinion": "isn't good", "polarity": "negative"}
+    raw = write_jsonl(tmp_path / "raw.jsonl", [{"text": "The soup isn't good.", "quads": [quad]}])
+    tokenised = write_jsonl(tmp_path / "tokenised.jsonl", [{"text": "The soup is n't good .", "quads": [quad]}])
+    for files in ((raw, tokenised), (tokenised, raw)):
+        assert json.loads(run("score", *files, "--json").stdout)["f1"] == 100

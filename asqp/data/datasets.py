@@ -51,8 +51,9 @@ def load_dataset(
     relative_to: Path = Path(),
     polarities: Mapping[str, str] | None = None,
     note: Callable[[str], None] = lambda _: None,
+    as_published: bool = False,
 ) -> Dataset:
-    """`polarities` and `note` are those of `read_examples`."""
+    """`polarities` and `note` are those of `read_examples`. For `as_published`, see `read_as_published`."""
     if name == "sample":
         path = Path(__file__).parent / "sample"
     elif name in BENCHMARKS:
@@ -68,7 +69,7 @@ def load_dataset(
             f"{', '.join(BUILT_IN)}, a file, or a folder with train.*, dev.* and test.*.{suggestion(name, BUILT_IN)}"
         )
     files = split_files(path, note) if path.is_dir() else [path]
-    reader = read_as_published if name in BENCHMARKS else read_examples
+    reader = read_as_published if as_published or name in BENCHMARKS else read_examples
     read = [reader(file, polarities=polarities, note=note) for file in files]
     refuse_long(example for examples in read for example in examples)
     dataset = Dataset(*(read if path.is_dir() else split_examples(read[0])))

@@ -28,6 +28,10 @@ def split_files(folder: Path, note: Callable[[str], None]) -> list[Path]:
 def _file(folder: Path, split: str, files: list[Path], note: Callable[[str], None]) -> Path:
     exact = [path for path in files if _SPLITS.get(path.name.partition(".")[0].lower()) == split]
     others = [path for path in files if _split_of(path.name) == split and path not in exact]
+    # `train.jsonl` is the split whatever else lies there, as it has always been. `dev` beside `valid` is unclear.
+    if literal := [path for path in exact if path.name.startswith(f"{split}.")]:
+        rivals = [path for path in exact if path in literal or path.name.lower().startswith("val")]
+        exact, others = rivals, [*(path for path in exact if path not in rivals), *others]
     if not (found := exact or others):
         raise InputError(
             f"{folder} has no {split}.* file. A dataset needs one file each with train, dev and test in its name. "

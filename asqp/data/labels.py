@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -40,7 +40,10 @@ def without_bom(text: str) -> str:
 class Labels:
     """In `predictions`, an unknown polarity and an empty category are wrong answers and not bad input."""
 
-    def __init__(self, polarities: Mapping[str, str], predictions: bool) -> None:
+    def __init__(
+        self, polarities: Mapping[str, str], predictions: bool, cleaned: Callable[[str], str] = without_bom
+    ) -> None:
+        self._cleaned = cleaned
         self._meanings = _SPELLINGS | {_folded(word): meaning for word, meaning in polarities.items()}
         self._predictions = predictions
         self._skipped: Counter[str] = Counter()
@@ -53,8 +56,8 @@ class Labels:
             elif (polarity := self._meanings.get(_folded(quad.polarity))) == SKIP:
                 self._skipped[_folded(quad.polarity)] += 1
             else:
-                terms = _term(quad.aspect, text), _term(quad.opinion, text)
-                category = tidy(without_bom(quad.category))
+                terms = [_term(self._cleaned(term or ""), text) for term in (quad.aspect, quad.opinion)]
+                category = tidy(self._cleaned(quad.category))
                 quads.append(found := Quad(terms[0], category, terms[1], polarity or tidy(quad.polarity)))
                 if not (self._predictions or (polarity and found.category)):
                     raise InputError(f"{place}: {_fault(found, polarity)}")
@@ -66,7 +69,7 @@ class Labels:
 
 def _term(term: str | None, text: str) -> str | None:
     """`NULL` in any case is a word, if the sentence has it."""
-    term = tidy(without_bom(term or ""))
+    term = tidy(term or "")
     return None if term.upper() == "NULL" and not re.search(rf"\b{term}\b", text) else term or None
 
 

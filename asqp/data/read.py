@@ -44,13 +44,15 @@ def read_examples(
 
 
 def read_as_published(path: Path, *, polarities: Mapping[str, str] | None, note: Note) -> list[Example]:
-    """For a benchmark, whose terms keep their own spacing."""
-    return list(map(_example, _labelled(path, False, polarities, note)))
+    """Terms keep their own spacing, and byte-order marks stay: for a benchmark, and as releases before 0.5 read."""
+    return list(map(_example, _labelled(path, False, polarities, note, cleaned=str)))
 
 
 def read_records(path: Path, predictions: bool, polarities: Mapping[str, str] | None, note: Note) -> list[Record]:
     """The examples with their places. A table's rows with the same text are one."""
-    respace(records := _labelled(path, predictions, polarities, note), note)
+    records = _labelled(path, predictions, polarities, note)
+    if not predictions:  # those are scored against the gold sentence, which may be tokenised differently
+        respace(records, note)
     return records
 
 
@@ -59,11 +61,17 @@ def _example(record: Record) -> Example:
     return Example(record.text, tuple(filter(None, record.quads)), Origin(record.place, *groups))
 
 
-def _labelled(path: Path, predictions: bool, polarities: Mapping[str, str] | None, note: Note) -> list[Record]:
-    labels, found = Labels(polarities or {}, predictions), dict[object, Record]()
+def _labelled(
+    path: Path,
+    predictions: bool,
+    polarities: Mapping[str, str] | None,
+    note: Note,
+    cleaned: Callable[[str], str] = without_bom,
+) -> list[Record]:
+    labels, found = Labels(polarities or {}, predictions, cleaned), dict[object, Record]()
     records, is_table = _records(read_bytes(path), path, True, predictions, note, polarities or ())
     for row in records:
-        if not (text := normalize("NFC", without_bom(row.text.strip() if is_table else row.text))).strip():
+        if not (text := normalize("NFC", cleaned(row.text.strip() if is_table else row.text))).strip():
             raise InputError(f"{row.place}: the sentence is empty. Fill it in or remove the line.")
         record = found.setdefault(tidy(text) if is_table else len(found), row._replace(text=text, quads=[]))
         record.quads.extend(labels.quads(row.quads, text, row.place))

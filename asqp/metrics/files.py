@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from asqp.data.formats import Record
-from asqp.data.quads import Quad
+from asqp.data.quads import Quad, tidy
+from asqp.data.spacing import spaced_as_in
 from asqp.metrics.f1 import Counts, count, count_element, total
 from asqp.metrics.pairing import pair_by_position, pair_by_text
 from asqp.metrics.spelling import spelling_notes
@@ -16,9 +17,18 @@ Pair = tuple[list[Quad], list[Quad | None]]
 def paired(gold: list[Record], predicted: list[Record], by_position: bool, note: Callable[[str], None]) -> list[Pair]:
     """Each sentence's gold and predicted quads. Sentences are paired by their text, unless `by_position`."""
     pairs = (pair_by_position if by_position else pair_by_text)(gold, predicted, note)
+    pairs = [(one, other._replace(quads=[quad and _spaced(quad, one) for quad in other.quads])) for one, other in pairs]
     for message in spelling_notes(pairs):
         note(message)
     return [(list(filter(None, one.quads)), other.quads) for one, other in pairs]
+
+
+def _spaced(quad: Quad, gold: Record) -> Quad:
+    """With its terms spaced as in the gold sentence, which the gold terms are too, unless they match as they stand."""
+    known = {term for each in gold.quads if each for term in (each.aspect, each.opinion)}
+    terms = quad.aspect, quad.opinion
+    aspect, opinion = (term if not term or term in known else spaced_as_in(tidy(gold.text), term) for term in terms)
+    return quad._replace(aspect=aspect, opinion=opinion)
 
 
 def scores(pairs: Sequence[Pair]) -> dict[str, Any]:

@@ -20,13 +20,16 @@ T = TypeVar("T")
 
 
 class Inputs:
-    def __init__(self, file: SweepFile) -> None:
-        self._file = file
+    def __init__(self, file: SweepFile, as_published: bool = False) -> None:
+        """With `as_published`, datasets are read as releases before 0.5 read them."""
+        self._file, self.as_published = file, as_published
         self._loaded: dict[tuple[object, str], Any] = {}
         self._pinned: dict[str, Located] = {}
         #: What the datasets' reader passed over.
         self.notes: list[str] = []
-        self._load_dataset = partial(load_dataset, polarities=file.spec.polarities, note=self.notes.append)
+        self._load_dataset = partial(
+            load_dataset, polarities=file.spec.polarities, note=self.notes.append, as_published=as_published
+        )
         self.pins: Pins = None
 
     def with_pins(self, pins: Pins) -> "Inputs":

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
+from asqp.data.datasets import BUILT_IN
 from asqp.settings import Settings, label, varying
 from asqp.sweep.baselines import baseline_notes
 from asqp.sweep.defaults import cell_defaults
@@ -80,14 +81,33 @@ def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
 def fitted(plan: Plan, workdir: Path) -> Plan:
     """The plan with the keys that an earlier release gave its runs, if that began `workdir`.
 
-    Local models keep their identities, and the gate stays `terms` if `workdir` has more results of that.
+    Local models keep their identities. The data is read as it was then, and the gate stays `terms`, if `workdir` has
+    more results of that.
     """
     store = Store(workdir)
     if (pins := with_first_seen(pinned_models(store), plan.inputs.located())) != plan.inputs.pins:
         inputs, before = plan.inputs.with_pins(pins), plan.inputs.pins
         same = all(identity_in(pins, model) == identity_in(before, model) for model in inputs.located())
         plan = replace(plan, inputs=inputs) if same else _plan(plan.file, inputs, as_first_release=False)
-    if not (store.begun_by_first_release() and store.sweep_folder(plan.spec.name).is_dir()):
+    if pins is None or not store.sweep_folder(plan.spec.name).is_dir():
+        return plan
+    best = _with_its_gate(plan, store, workdir)
+    names = {cell.settings.dataset for cell in plan.runs_of} - set(BUILT_IN)
+    unmended = Inputs(plan.file, as_published=True).with_pins(pins)
+    if plan.inputs.as_published or all(unmended.dataset(name) == plan.inputs.dataset(name) for name in names):
+        return best
+    earlier = _with_its_gate(_plan(plan.file, unmended, as_first_release=False), store, workdir)
+    if _progress(earlier, store) <= _progress(best, store):
+        return best
+    earlier.notes.append(
+        f"{workdir} has results of this sweep from before asqp 0.5, so its terms keep their own spacing and its texts "
+        "their byte-order marks. Under another `name` these are mended, and the sweep trains again."
+    )
+    return earlier
+
+
+def _with_its_gate(plan: Plan, store: Store, workdir: Path) -> Plan:
+    if not store.begun_by_first_release():
         return plan
     earlier = _plan(plan.file, plan.inputs, as_first_release=True)
     if _progress(earlier, store) <= _progress(plan, store):

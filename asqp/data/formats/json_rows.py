@@ -86,7 +86,11 @@ def _is_sentence(value: object) -> bool:
     if not any(isinstance(value[key], str | None) for key in names_for("text", value)):
         return False
     firsts = (inner[0] for inner in value.values() if isinstance(inner, list) and inner)
-    return "quads" in value or not any(_is_sentence(first) and _has_quads(first) for first in firsts)
+    return (
+        "quads" in value
+        or isinstance(value.get("text"), str)
+        or not any(_is_sentence(first) and _has_quads(first) for first in firsts)
+    )
 
 
 def _has_quads(row: dict[str, Any]) -> bool:
