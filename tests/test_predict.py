@@ -1,8 +1,10 @@
 """What `asqp predict` and `Model.predict` take for their texts."""
 
+import csv
 import io
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from conftest import run
 import asqp
 from asqp.data.style import Style
 from asqp.errors import InputError
+from asqp.predict.containers import texts_of
 from asqp.predict.feed import arrivals
 from asqp.predict.manifest import MANIFEST_FILE, Manifest
 from asqp.predict.texts import read_texts
@@ -77,6 +80,77 @@ def test_a_spreadsheets_one_column_loses_its_title_and_its_quotes(head):
     assert read(f"{head}Good, hot tea\nThin soup\n", "d.csv") == TEXTS
 
 
+ODD = [
+    "Good book;content;price",
+    "Good paper,content,price",
+    "Pros;comments;price;at;sentiment",
+    "Nice, content",
+    "Content.",
+    "Content",
+    'Overall "positive", would return',
+    "What a #### place, very negative",
+    "Thanks Jackie O",
+    "opinion: too salty",
+    "<p>Great food.</p>",
+]
+
+
+@pytest.mark.parametrize("odd", [*ODD, "Text"])
+@pytest.mark.parametrize("place", range(4))
+def test_an_odd_review_is_neither_the_header_nor_a_reason_to_refuse(odd, place):
+    texts = ["The tea was good.", "The soup was thin.", "Nice place."]
+    texts.insert(place, odd)
+    for header in (["Review"], ["review", "stars"], ["", "review"], ["Comments", "author"]):
+        rows = [[text if name.lower() in ("review", "comments") else "5" for name in header] for text in texts]
+        csv.writer(file := io.StringIO()).writerows([header, *rows])
+        assert read(file.getvalue(), "d.csv") == read(file.getvalue()) == texts
+    assert read("\n".join(["review", *texts]), "d.csv") == texts
+    if place or not odd.isalpha():
+        assert read("\n".join(texts), "d.csv") == read("\n".join(texts)) == piped("\n".join(texts)) == texts
+
+
+@pytest.mark.parametrize("odd", [odd for odd in ODD if odd != "Content"])
+def test_one_odd_review_alone_is_a_text(odd):
+    assert read(odd) == piped(odd + "\n") == [odd]
+
+
+@pytest.mark.parametrize("header", ["", "text\n", "review\n", "Comments\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "good food,good service\nnice place,bad staff\nread the reviews,comments,all true\ngood,cheap\nslow,rude",
+        "good food,good service\nnice price,content\nnice place,bad staff",
+        "Great; really\nBad;awful",
+        "<p>Great food.</p>\n<p>Bad service.</p>",
+        "Cost me $1,200 and broke\nPaid $2,500 for this\n" * 3 + "Fine",
+        "很好吃,服务也好\n太贵了,不推荐\n" * 3 + "等了30分钟,太慢",
+    ],
+    ids=range(6),
+)
+def test_one_column_stays_whole_with_or_without_a_header(header, content):
+    assert read(header + content, "d.csv") == read(header + content) == piped(header + content) == content.split("\n")
+
+
+@pytest.mark.parametrize("header", ["author, text", "Author, Review", "Author, text", "User Name, comment"])
+def test_a_header_may_have_spaces_after_its_commas(header):
+    content = f"{header}\nann, Great food\nbob, Bad service\n"
+    assert read(content) == read(content, "d.csv") == piped(content) == ["Great food", "Bad service"]
+    with pytest.raises(InputError, match=r"d\.csv:2: the row has 3 cells"):
+        read(content.replace("food", "food, really"), "d.csv")
+
+
+@pytest.mark.parametrize("texts", [["Good food", "Bad"], ["Good food", "Content"], ["Good", "Bad"], ["text", "好吃"]])
+def test_the_keys_of_a_mapping_without_columns_are_its_texts(texts):
+    assert list(texts_of(dict.fromkeys(texts))) == list(texts_of(Counter(texts))) == texts
+    if "text" not in texts:
+        assert list(texts_of(dict.fromkeys(texts, "positive"))) == list(texts_of({t: [] for t in texts})) == texts
+
+
+def test_rows_that_all_fit_make_a_header_of_what_could_be_a_sentence():
+    assert read("Product name, review\npot, Good\ncup, Bad\nlid, Fine") == ["Good", "Bad", "Fine"]
+    assert read("id,comment\n1,comment\n2,good", "d.csv") == ["comment", "good"]
+
+
 def test_what_is_not_read_is_noted():
     notes = []
     read_texts(b"Export\n\nid,text\n1,Good\n", "d.csv", notes.append)
@@ -119,10 +193,11 @@ def test_a_labelled_file_gives_its_sentences(content):
         ("d.txt", "a\tGood tea\nb\tThin soup"),
         ("d.txt", "nr,body\n1,Good tea\n2,Thin soup"),
         ("d.csv", 'Autor,Bewertung\nAnn,"Good, hot tea"'),
+        ("d.csv", "author,body\nAnn,Good tea\nBo,Thin soup"),
         ("d.csv", "Reviews\nid,body\n1,Good tea"),
         ("d.csv", "id,body,type\n1,Good tea,review\n2,Thin soup,review"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_labels_and_other_columns_are_never_taken_for_text(name, content):
     with pytest.raises(InputError, match=rf"^{name}:[12]: .* seems to .*add --lines"):
@@ -170,7 +245,8 @@ def test_python_predicts_the_texts_of_a_frame_and_not_its_column_names(folder):
     for wrong, cause in [
         (pd.DataFrame({"id": [1], "body": ["Tea"]}), r"\['id', 'body'\], and none is named `text`"),
         (pl.DataFrame({"review": ["Tea"], "comment": ["Soup"]}), "several could be"),
-        ({"first": "Tea", "second": "Soup"}, r"values\(\)"),
+        ({"first": "Hot tea", "second": "Soup"}, r"values\(\)"),
+        ({"id": [1], "body": ["Tea"]}, "none is named `text`"),
         ("Tea", r"\[text\]"),
         (b"Tea", r"\[text\]"),
         (Path("new.txt"), "not a path"),

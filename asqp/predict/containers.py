@@ -1,6 +1,7 @@
 """The texts of what a program gives to `Model.predict`. Data frames are known by their methods, not by import."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from os import PathLike
 from typing import Any
 
@@ -16,7 +17,7 @@ def texts_of(given: Any) -> Iterator[str]:
         raise TypeError("give a list of texts and not a path, such as path.read_text().splitlines().")
     if hasattr(given, "collect_schema") and hasattr(given, "collect"):  # a lazy frame of polars
         given = given.collect()
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and _has_columns(given):
         given = _column(given, list(given), "dict", "its values()")
     elif hasattr(given, "column_names") or hasattr(given, "columns"):
         names = list(given.column_names if hasattr(given, "column_names") else given.columns)
@@ -24,6 +25,23 @@ def texts_of(given: Any) -> Iterator[str]:
     if isinstance(given, str):
         return iter([given])
     return map(_checked, enumerate(_values(given)))
+
+
+def _has_columns(mapping: Mapping[Any, Any]) -> bool:
+    """Whether the keys are names. Otherwise they are the texts, as those of a `Counter` are."""
+    keys = [key for key in mapping if isinstance(key, str)]
+    named = names_for("text", keys)
+    if not any(isinstance(mapping[key], Collection) for key in named or keys):
+        return False
+    if "text" in named:
+        return True
+    others = [key for key in keys if key not in named]
+    are_words = all(re.fullmatch(r"[\w-]+", key, re.ASCII) for key in others)
+    if all(isinstance(mapping[key], str) for key in named or keys):  # one row, or texts by their identifiers
+        return are_words and (bool(named) or any(" " in mapping[key] for key in keys))
+    sizes = {len(value) if isinstance(value, Collection) else None for value in mapping.values()}
+    is_table = len(sizes) == 1 and sizes != {0} and all(len(key.split()) <= 3 for key in others)
+    return (are_words or is_table) if named else (are_words and is_table)
 
 
 def _column(table: Any, names: list[Any], kind: str, example: str) -> Any:

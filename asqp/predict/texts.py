@@ -6,10 +6,11 @@ from itertools import islice
 from asqp.data.formats import HEAD_LINES, lines, separated, table
 from asqp.data.formats.workbook import is_workbook
 from asqp.data.labels import without_bom
-from asqp.data.read import format_of, texts_in
+from asqp.data.read import format_of, is_plain, texts_in
 from asqp.errors import InputError, quoted
 from asqp.files import decoded
-from asqp.predict.shape import Header, find_header, labelled_line, unnamed_table
+from asqp.predict.header import Header, find_header
+from asqp.predict.shape import labelled_line, unnamed_table
 
 Note = Callable[[str], None]
 _OR_LINES = "If each whole line is a text, add --lines."
@@ -27,9 +28,9 @@ def read_texts(data: bytes, name: object, note: Note, as_lines: bool = False) ->
             return texts_in(text.encode(), name, note)
         head = _head(text, name)
         if header := _header(head, name):
-            return _column(text, list(head)[header.line], header.delimiter, name, note)
+            return _column(text, header.line, header.delimiter, name, note)
         if _is_csv(name) and head:
-            note(f"{name}: no line names a column `text`, so each whole line is taken as a text.")
+            note(f"{name}: no header with a column `text` is found, so each whole line is taken as a text.")
             if "\t" not in text:  # a spreadsheet's one column has quotes around a cell with a comma
                 return [without_bom("".join(cells)) for _, cells in separated.rows(text, name, "\t")]
     return [without_bom(line) for _, line in lines(text, name)]
@@ -37,7 +38,7 @@ def read_texts(data: bytes, name: object, note: Note, as_lines: bool = False) ->
 
 def begins_as_lines(text: str, name: object) -> bool:
     """Whether a file that begins so is one text a line. Raises `InputError` if it cannot be read at all."""
-    return not (_has_own_reader(text, name) or _header(_head(text, name), name))
+    return is_plain(text) and not _header(_head(text, name), name)
 
 
 def _has_own_reader(text: str, name: object) -> bool:
@@ -57,17 +58,19 @@ def _head(text: str, name: object) -> dict[int, str]:
 
 def _header(head: dict[int, str], name: object) -> Header | None:
     """Raises `InputError` where whole lines would be taken for texts although they hold more."""
-    header = find_header(list(head.values()), _is_csv(name))
-    if header and header.is_wide:
+    header = find_header(head, _is_csv(name))
+    if header and len(header.cells) > 1:
         return header
-    below = slice(header.line + 1 if header else 0, None)
-    numbers, rows = list(head)[below], [line.strip() for line in head.values()][below]
-    if (n := labelled_line(rows)) is not None:
+    numbers = [number for number in head if not header or number > header.line]
+    rows = [head[number].strip() for number in numbers]
+    if (n := labelled_line(rows, marks_only=bool(header))) is not None:
         raise InputError(
             f"{name}:{numbers[n]}: {quoted(rows[n])} seems to hold labels or tags, in a format that is not recognised. "
             f"Save the texts alone, one a line, or use a format of docs/data.md. {_OR_LINES}"
         )
-    if (n := unnamed_table(rows, _is_csv(name))) is not None:
+    if header and not header.may_be_title:
+        return header
+    if (n := unnamed_table(rows, _is_csv(name) and not header)) is not None:
         raise InputError(
             f"{name}:{numbers[n]}: {quoted(rows[n])} seems to begin a table, and no header names its column of texts. "
             f"Give it a header in which that column is `text`. {_OR_LINES}"
@@ -82,6 +85,6 @@ def _column(text: str, header_line: int, delimiter: str, name: object, note: Not
         note(f"{name}:{header_line}: this is the header. Rows above it, which are not read: {titles}.")
     try:
         rows = separated.rows("\n" * len(above) + rest, name, delimiter)
-        return [without_bom(record.text) for record in table.records(rows, False, note)]
+        return [without_bom(record.text) for record in table.records(rows, False, note, has_title=False)]
     except InputError as error:
         raise InputError(f"{error} {_OR_LINES}" if not _is_csv(name) else str(error)) from None

@@ -44,9 +44,14 @@ def header_among(head: Sequence[Sequence[str]], labelled: bool) -> int | None:
     return max(of_text, key=lambda n: sum(map(bool, head[n])), default=None)
 
 
-def records(rows: Iterator[Row], labelled: bool, note: Callable[[str], None]) -> Iterator[Record]:
-    """One for each row, or for each text where a table of quads is read for its texts alone."""
-    place, header, rows = _below_header(rows, labelled, note)
+def records(
+    rows: Iterator[Row], labelled: bool, note: Callable[[str], None], has_title: bool = True
+) -> Iterator[Record]:
+    """One for each row, or for each text where a table of quads is read for its texts alone.
+
+    Without `has_title`, the first row that is not blank is known to be the header.
+    """
+    place, header, rows = _below_header(rows, labelled, note, HEAD_LINES if has_title else 1)
     places, names = _places(header, place, labelled), list(map(plain, header))
     if not (of_quads := len(_named(header)) == len(SYNONYMS)):
         note(f"{place}: this is taken for a header. The texts are those of its column {quoted(header[places[0]])}.")
@@ -74,7 +79,7 @@ def records(rows: Iterator[Row], labelled: bool, note: Callable[[str], None]) ->
 
 
 def _below_header(
-    rows: Iterator[Row], labelled: bool, note: Callable[[str], None]
+    rows: Iterator[Row], labelled: bool, note: Callable[[str], None], depth: int
 ) -> tuple[str, list[str], Iterator[Row]]:
     """The header's place, its cells up to the last with a name, and the rows below it."""
     head: list[Row] = []
@@ -82,7 +87,7 @@ def _below_header(
     for row in rows:
         filled += [len(head)] * bool("".join(row[1]).strip())
         head.append(row)
-        if len(filled) == HEAD_LINES:
+        if len(filled) == depth:
             break
     if (above := header_among([head[n][1] for n in filled], labelled)) is None:
         raise InputError(f"{head[0][0]}: the header cannot be told from what is above it. Remove that. {SHAPE}")
