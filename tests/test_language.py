@@ -62,6 +62,18 @@ def test_english_with_foreign_names_and_slips_is_english(sample):
     assert all(language_of([example]) == (True, []) for example in (*odd, *sample.train, *sample.test))
 
 
+def test_slang_is_no_sign_of_another_language():
+    slang = [review("Gr8 wifi, laggy touchpad, meh webcam"), review("Yummy sushi, fab vibes, sooo legit")]
+    assert language_of(slang) == language_of(slang * 50) == language_of(slang[1:]) == (True, [])
+
+
+def test_many_unknown_words_tell_a_language_that_has_no_other_sign():
+    finnish = """Ruoka oli erinomaista. Palvelu toimi nopeasti. Hinnat olivat kohtuulliset. Keitto maistui suolaiselta.
+    Tarjoilija unohti juomat. Annokset olivat suuria. Sisustus tuntui kodikkaalta. Kahvi tuli kuumana.
+    Musiikki soi liian kovaa. Suosittelen paikkaa kaikille."""
+    assert not language_of([review(text) for text in finnish.split(".")]).is_english
+
+
 def test_no_sentence_of_the_benchmarks_and_no_small_subset_is_refused(shared):
     examples = [example for name in BENCHMARKS for split in load_dataset(name).splits.values() for example in split]
     assert language_of(examples) == (True, []) and len(examples) > 10_000

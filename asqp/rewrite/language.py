@@ -18,12 +18,22 @@ _ONLY_ENGLISH = frozenset(
 )
 #: The English word list has these, but they are far more common in German, Dutch, French, Spanish or Italian.
 _MOSTLY_FOREIGN = frozenset({"das", "den", "die", "er", "gut", "hat", "war", "en", "met", "pour", "era", "lo"})
+#: Common words of other languages that are written without accents, and that are no English slang.
+_ONLY_FOREIGN = frozenset(
+    """das der und ist sind nicht sehr aber ein eine mit zu zum nie auch ich wir es
+    le les et est sont une du des pas mais avec tres nous je pour
+    el la los las una muy pero que con por del estaba fue de il molto che di ma sono nao muito foi com uma
+    het een en niet maar erg heel zeer van och det inte og ikke jest bardzo
+    dan yang tidak sangat ve bir ang""".split()  # noqa: SIM905
+)
 #: Chinese, Japanese, Thai and their neighbours put no spaces between words, so two characters count as one.
 #: Letters that touch a digit, as in "4gb", are no word.
 _WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{1,2}|\b[^\W\d_]{2,}\b")
 #: Words are of another language if this share of them, and so many, are unknown in English.
 _UNKNOWN_SHARE, _FEWEST_UNKNOWN = 0.6, 3
-#: With this share of the words above, the unknown ones are names, jargon or misspellings.
+#: Slang and jargon are unknown too. Without an accent, another script or a word of the list above, it takes so many.
+_FEWEST_WITHOUT_SIGN = 25
+#: With this share of common English words, the unknown ones are names, jargon or misspellings.
 _ENGLISH_SHARE = 0.08
 #: A mixed dataset is not English if this share of its sentences are of another language.
 _MIXED_SHARE = 0.2
@@ -57,7 +67,9 @@ def _is_foreign(found: Sequence[str]) -> bool:
     if sum(word in _ONLY_ENGLISH for word in found) >= _ENGLISH_SHARE * len(found):
         return False
     unknown = [word for word in found if word not in _english_words()]
-    return len(set(unknown)) >= _FEWEST_UNKNOWN and len(unknown) >= _UNKNOWN_SHARE * len(found)
+    has_sign = any(word in _ONLY_FOREIGN or not word.isascii() for word in found)
+    fewest = _FEWEST_UNKNOWN if has_sign else _FEWEST_WITHOUT_SIGN
+    return len(set(unknown)) >= fewest and len(unknown) >= _UNKNOWN_SHARE * len(found)
 
 
 @cache
