@@ -149,7 +149,10 @@ def figures(workdir: Path) -> dict[str, Any]:
     found = {
         str(path.relative_to(workdir)): json.loads(path.read_text()) for path in workdir.glob("store/ru*/*/*.json")
     }
-    found = {name: {key: value[key] for key in value if "seconds" not in key} for name, value in found.items()}
+    # The checksum covers the timings too.
+    found = {
+        name: {k: value[k] for k in value if "seconds" not in k and k != "checksum"} for name, value in found.items()
+    }
     found["decisions"] = [log for log in read_logs(workdir / "wandb")[0] if log.kind == "sweep"][-1].sweep()["cells"]
     return found | {"table": (workdir / "sweeps/chaos/report/f1.md").read_text()}
 

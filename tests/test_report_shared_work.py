@@ -45,17 +45,11 @@ def logged(folder, with_curve):
     return load_results(folder)
 
 
-def test_a_shared_cost_stands_on_one_row(tmp_path):
+def test_a_shared_cost_is_divided_among_its_rows(tmp_path):
     results = logged(tmp_path, with_curve=True)
-    assert results.runs.select(COSTS).rows() == [
-        (0, 0, 3),
-        (40, 100, 11),
-        (0, 0, 20),
-        (0, 0, 0),
-        (0, 0, 0),
-        (20, 50, 5),
-        (0, 0, 0),
-    ]
+    assert results.runs["train_examples"].to_list() == [5, 10, 10, 5, 10, 10, 10]
+    assert results.runs["train_seconds"].to_list() == [12.5, 25, 25, 12.5, 25, 25, 25]
+    assert results.runs["eval_seconds"].to_list() == [3, 5.25, 20.25, 0.25, 5.25, 2.5, 2.5]
     assert pruning_table(results).frame.select("seconds_spent", "seconds_saved").sum().row(0) == (150, 50)
 
 

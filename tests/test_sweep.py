@@ -175,7 +175,9 @@ def test_another_sweep_reuses_runs_and_a_failed_one_stops_no_other(swept, copied
     assert "lower lr" in failed["error"] and failed["test_f1"] == ""
     assert reused["wandb_id"] == results(copied)[0]["wandb_id"]
     seconds = {Store(copied).measurements(row["key"])[1.0]["train_seconds"] for row in (reused, evaluated)}
-    assert len(seconds) == 1 and float(evaluated["train_seconds"]) == 0  # the kept weights were not trained again
+    assert (
+        len(seconds) == 1 and evaluated["train_seconds"] == reused["train_seconds"]
+    )  # the kept weights were not trained again
     assert before.items() <= stored(copied).items()
 
 

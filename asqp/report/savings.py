@@ -18,6 +18,7 @@ def pruning_table(results: Results) -> Table:
         pl.col("updates", "train_seconds").fill_null(0),
         training=pl.Series(trainings, dtype=pl.String),
     )
+    ended = ended.with_columns(pl.col("train_seconds").sum().over("training"))  # each row has only its part
     rest = (1 - pl.col("share")) * (pl.col("share") == pl.col("share").max().over("training"))
     once = pl.col("share").rank("ordinal", descending=True).over("training") == 1
     frame = (

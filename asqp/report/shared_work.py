@@ -1,7 +1,7 @@
 """Counting once the training and the evaluations that several runs share, so that sums over runs are right."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
@@ -12,10 +12,7 @@ _COSTS = ("train_examples", "train_seconds", "eval_seconds")
 
 
 def counted_once(runs: pl.DataFrame, logs: Mapping[str, Log]) -> pl.DataFrame:
-    """`runs` with each shared cost on one row, and 0 for it on the others. `logs` are by key.
-
-    A training stands on the first of the runs that took it furthest.
-    """
+    """`runs` with each shared cost divided among the rows that share it. `logs` are by key."""
     costs = {name: runs[name].to_list() for name in _COSTS}
     trainings: dict[str, list[tuple[int, Log]]] = defaultdict(list)
     for row, key in enumerate(runs["key"]):
@@ -23,31 +20,43 @@ def counted_once(runs: pl.DataFrame, logs: Mapping[str, Log]) -> pl.DataFrame:
             trainings[log.config.get("training_key", key)].append((row, log))
     for sharing in trainings.values():
         sharing.sort(key=lambda run: -run[1].summary.get("share", 1))
-        for rank, (row, log) in enumerate(sharing):
-            for name in ("train_examples", "train_seconds"):
-                costs[name][row] = 0 if rank and name in log.summary else log.summary.get(name)
+        for name in ("train_examples", "train_seconds"):
+            own = {row: log.summary[name] for row, log in sharing if name in log.summary}
+            for row, part in _divided(own, whole=name == "train_examples").items():
+                costs[name][row] = part
         for row, seconds in _eval_seconds(sharing):
             costs["eval_seconds"][row] = seconds
     return runs.with_columns(pl.Series(name, values, runs.schema[name], strict=False) for name, values in costs.items())
 
 
+def _divided(own: dict[int, float], whole: bool) -> dict[int, float]:
+    """The first row's cost, which is that of the whole training, divided by how much of it each row used."""
+    if len(own) < 2 or not (total := sum(own.values())):
+        return own
+    first = next(iter(own))
+    parts = {row: own[first] * cost // total if whole else own[first] * cost / total for row, cost in own.items()}
+    return parts | {first: parts[first] + own[first] - sum(parts.values())} if whole else parts
+
+
 def _eval_seconds(sharing: Sequence[tuple[int, Log]]) -> Iterator[tuple[int, float | None]]:
-    """The seconds of each row's evaluations that no row before it has counted.
+    """Each row's part of the seconds of its evaluations.
 
     Runs whose keys begin alike share the evaluations at their rungs, and runs with one key share all. A log before
-    asqp 0.5 has only their sum, so it comes first, and counts either wholly or not at all.
+    asqp 0.5 has only their sum, which counts either wholly or not at all.
     """
     counted: set[tuple[str, int]] = set()
-    for row, log in sorted(sharing, key=lambda run: "eval_curve" in run[1].summary):
+    timed = {}
+    for row, log in sharing:
         total = log.summary.get("eval_seconds")
-        if total is not None and len(sharing) > 1 and (evaluations := _evaluations(log)):
-            if counted.issuperset(evaluations):
-                total = 0.0
-            elif "eval_curve" in log.summary:
-                timed = zip(evaluations, json.loads(log.summary["eval_curve"]), strict=True)
-                total = sum(seconds for evaluation, (_, seconds) in timed if evaluation not in counted)
+        evaluations = _evaluations(log) if total is not None and len(sharing) > 1 else []
+        if evaluations and "eval_curve" in log.summary:
+            timed[row] = list(zip(evaluations, json.loads(log.summary["eval_curve"]), strict=True))
+        else:
+            yield row, 0.0 if evaluations and counted.issuperset(evaluations) else total
             counted.update(evaluations)
-        yield row, total
+    users = Counter(evaluation for its in timed.values() for evaluation, _ in its)
+    for row, its in timed.items():
+        yield row, sum(seconds / users[evaluation] for evaluation, (_, seconds) in its if evaluation not in counted)
 
 
 def _evaluations(log: Log) -> list[tuple[str, int]]:

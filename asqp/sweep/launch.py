@@ -90,6 +90,7 @@ class _Launch:
         self._earlier = read_history(store, plan.spec.name)
         #: Whether all that could refuse the launch has passed.
         self._admitted, self._unrestored = False, 0
+        self._trained: set[str] = set()
         self._restorations: list[Restoration] = []
         if any(schedule.pending() for schedule in stages.all) or self._lost():
             placement = checked_placement(stages.all, store, hardware)
@@ -182,7 +183,9 @@ class _Launch:
     def _lost(self) -> list[Run]:
         if any(schedule.pending() for schedule in self._stages.all):
             return []
-        return lost_runs(self._stages.cells.plan, self._history(), self._store)
+        # Weights that this launch has just failed to write would fail again.
+        lost = lost_runs(self._stages.cells.plan, self._history(), self._store)
+        return [run for run in lost if run.training_key not in self._trained]
 
     def _restore(self, preparation: Preparation, crew: Crew, logbook: Logbook, gauge: Gauge) -> None:
         plan = self._stages.cells.plan
@@ -213,6 +216,7 @@ class _Launch:
             search.release_weights()
         if not (self._forecast and (pending := schedule.pending())) or self._brake.is_late:
             return
+        self._trained |= {run.training_key for run in pending if schedule is self._stages.cells}
         logbook.log_sweep()
         crew.score(pending, preparation, self._forecast.placement)
         try:

@@ -194,12 +194,12 @@ class Logbook:
             for cell, runs in plan.runs_of.items()
         ]
         searches = {"searches": described_studies(self._search)} if self._search else {}
-        shown = "message" if plan.spec.log_text else "plain"
         return (
             searches
             | plan_fields(plan)
             | {
-                "warnings": [warning | {"message": warning[shown]} for warning in self._all_warnings()],
+                # Tables go into papers, so they quote no sentence.
+                "warnings": [warning | {"message": warning["plain"]} for warning in self._all_warnings()],
                 "name": plan.spec.name,
                 "profile": plan.file.profile,
                 "axes": list(plan.spec.axes),
