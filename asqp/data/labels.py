@@ -43,7 +43,8 @@ class Labels:
     def __init__(
         self, polarities: Mapping[str, str], predictions: bool, cleaned: Callable[[str], str] = without_bom
     ) -> None:
-        self._cleaned = cleaned
+        # Most categories and terms come many times.
+        self._tidied = lru_cache(maxsize=10_000)(lambda label: tidy(cleaned(label or "")))
         self._meanings = _SPELLINGS | {_folded(word): meaning for word, meaning in polarities.items()}
         self._predictions = predictions
         self._skipped: Counter[str] = Counter()
@@ -56,8 +57,8 @@ class Labels:
             elif (polarity := self._meanings.get(_folded(quad.polarity))) == SKIP:
                 self._skipped[_folded(quad.polarity)] += 1
             else:
-                terms = [_term(self._cleaned(term or ""), text) for term in (quad.aspect, quad.opinion)]
-                category = tidy(self._cleaned(quad.category))
+                terms = _term(self._tidied(quad.aspect), text), _term(self._tidied(quad.opinion), text)
+                category = self._tidied(quad.category)
                 quads.append(found := Quad(terms[0], category, terms[1], polarity or tidy(quad.polarity)))
                 if not (self._predictions or (polarity and found.category)):
                     raise InputError(f"{place}: {_fault(found, polarity)}")
@@ -67,9 +68,8 @@ class Labels:
         return [f"{name}: quads skipped for the polarity {quoted(word)}: {n:,}." for word, n in self._skipped.items()]
 
 
-def _term(term: str | None, text: str) -> str | None:
+def _term(term: str, text: str) -> str | None:
     """`NULL` in any case is a word, if the sentence has it."""
-    term = tidy(term or "")
     return None if term.upper() == "NULL" and not re.search(rf"\b{term}\b", text) else term or None
 
 

@@ -27,9 +27,9 @@ def respace(records: Sequence[Record], note: Callable[[str], None]) -> None:
     """Changes the quads in place. A benchmark's stay as published, so that its scores compare with others'."""
     changes: list[tuple[Record, int, Quad, Quad]] = []
     for record in records:
-        text = tidy(record.text)
         for index, quad in enumerate(record.quads):
-            if quad:
+            if quad and not ((quad.aspect or "") in record.text and (quad.opinion or "") in record.text):
+                text = tidy(record.text)
                 aspect, opinion = (term and spaced_as_in(text, term) for term in (quad.aspect, quad.opinion))
                 if (aspect, opinion) != (quad.aspect, quad.opinion):
                     changes.append((record, index, quad, quad._replace(aspect=aspect, opinion=opinion)))

@@ -64,6 +64,14 @@ def _incomplete(row: dict[str, Any], place: str) -> InputError:
 
 
 def _quad(quad: object, place: str) -> Quad:
+    match quad:  # the project's own format needs no search for its keys
+        case {
+            "aspect": str() | None as aspect,
+            "category": str(category),
+            "opinion": str() | None as opinion,
+            "polarity": str(polarity),
+        }:
+            return Quad(aspect, category, opinion, polarity)
     if isinstance(quad, dict):
         aspect, category, opinion, polarity = (value_for(field, quad, place, _ABSENT) for field in Quad._fields)
         lacking = [
