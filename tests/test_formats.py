@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import json
+import re
 import zipfile
 from contextlib import suppress
 
@@ -110,10 +111,19 @@ def test_what_is_written_is_read_back(tmp_path_factory, examples, kind):
     assert read_examples(loading.write(kind, examples, tmp_path_factory.getbasetemp() / "round")) == examples
 
 
+def without_times(workbook):
+    """A workbook holds the time of its writing, so a seeded test would damage other bytes in each run."""
+    with zipfile.ZipFile(workbook) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            part = re.sub(rb"\d{4}-\d\d-\d\dT[\d:]{8}", b"2000-01-01T00:00:00", old.read(name))
+            new.writestr(zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
 @given(st.sampled_from(loading.FORMATS), st.data())
 def test_any_damage_gives_examples_or_an_input_error(tmp_path_factory, kind, data):
     path = loading.write(kind, EXAMPLES, tmp_path_factory.getbasetemp() / "damaged")
-    content = path.read_bytes()
+    content = without_times(path) if kind == "xlsx" else path.read_bytes()
     start = data.draw(st.integers(0, len(content)))
     new = data.draw(st.binary(max_size=4) | st.sampled_from([b'"', b"\t", b",", b"\n", b"[", b"}", b"9", b"null"]))
     path.write_bytes(content := content[:start] + new + content[start + data.draw(st.sampled_from([0, 1, 9, 9999])) :])
