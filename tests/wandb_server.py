@@ -12,6 +12,16 @@ KEY = "0123456789abcdef0123456789abcdef01234567"
 PAGE = 3
 
 
+def account_answer(query, variables):
+    """To the client's questions of who the user is, and to its opening of a run. `None` for any other."""
+    if "viewer {" in query:
+        return {"viewer": {"id": "1", "entity": "lab", "username": "lab", "teams": {"edges": []}}}
+    if "mutation UpsertBucket" in query:
+        project = {"id": "1", "name": "asqp", "entity": {"id": "1", "name": "lab"}}
+        return {"upsertBucket": {"bucket": {"id": "1", "name": variables["name"], "project": project}}}
+    return None
+
+
 class WandbServer(ThreadingHTTPServer):
     """Has the one project `lab/asqp`, in pages smaller than the client asks for."""
 
@@ -32,11 +42,8 @@ class WandbServer(ThreadingHTTPServer):
         self.nodes.append(node | {"summaryMetrics": json.dumps(summary), "systemMetrics": "{}"})
 
     def answer(self, query, variables):
-        if "viewer {" in query:
-            return {"viewer": {"id": "1", "entity": "lab", "username": "lab", "teams": {"edges": []}}}
-        if "mutation UpsertBucket" in query:
-            project = {"id": "1", "name": "asqp", "entity": {"id": "1", "name": "lab"}}
-            return {"upsertBucket": {"bucket": {"id": "1", "name": variables["name"], "project": project}}}
+        if answer := account_answer(query, variables):
+            return answer
         if (variables.get("entity"), variables.get("project")) != ("lab", "asqp"):
             return {"project": None}
         if "query Runs(" in query:

@@ -6,6 +6,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from wandb_server import account_answer
+
 
 class UploadServer(ThreadingHTTPServer):
     def __init__(self):
@@ -16,11 +18,8 @@ class UploadServer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def answer(self, query, variables):
-        if "viewer {" in query:
-            return {"viewer": {"id": "1", "entity": "lab", "username": "lab", "teams": {"edges": []}}}
-        if "mutation UpsertBucket" in query:
-            project = {"id": "1", "name": "asqp", "entity": {"id": "1", "name": "lab"}}
-            return {"upsertBucket": {"bucket": {"id": "1", "name": variables["name"], "project": project}}}
+        if answer := account_answer(query, variables):
+            return answer
         if "mutation CreateRunFiles" in query:
             files = [{"name": n, "uploadUrl": f"{self.url}/{variables['run']}/{n}"} for n in variables["files"]]
             return {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": files}}

@@ -78,7 +78,8 @@ def _read_run(path: Path) -> dict[str, Sides]:
         rows = _Stored.model_validate(json.loads(text)).rows
     except (ValueError, RecursionError):
         raise InputError(
-            f"{path}: this looks like a run's predictions.json, but is damaged. Score a whole copy of it."
+            f"{path}: this looks like a run's predictions.json, but is damaged. Launch its sweep, which makes it "
+            "again, or score a whole copy of it."
         ) from None
     splits: dict[str, Sides] = {}
     for number, row in enumerate(rows, 1):

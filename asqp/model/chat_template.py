@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from asqp.errors import InputError, quoted
+from asqp.model.hub import fetch_file
 
 _SETTINGS, _TEMPLATE = "tokenizer_config.json", "chat_template.jinja"
 _CHAT_NAME = re.compile(r"instruct|chat|-it\b", re.IGNORECASE)
@@ -39,11 +40,8 @@ def complete_chat_template(name: str) -> str | None:
 
 def _ask_for(name: str, file: str) -> bool:
     """Whether the hub answered, with the file or with its absence."""
-    import huggingface_hub as hub
-
     try:
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=5)  # the download would retry for long
-        hub.hf_hub_download(name, file)
+        fetch_file(name, file)
     except Exception as error:  # the hub's errors, its HTTP library's and the system's share no base class
         return getattr(getattr(error, "response", None), "status_code", None) in (403, 404)
     return True

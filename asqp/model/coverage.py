@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from asqp.model.hub import fetch_file
 from asqp.model.locate import Located
 
 #: So many characters, evenly spread, are looked at.
@@ -39,5 +40,4 @@ def _tokenizer_file(source: str) -> str:
 
     if isinstance(cached := hub.try_to_load_from_cache(source, "tokenizer.json"), str):
         return cached
-    hub.get_hf_file_metadata(hub.hf_hub_url(source, "tokenizer.json"), timeout=5)  # the download would retry for long
-    return str(hub.hf_hub_download(source, "tokenizer.json"))
+    return str(fetch_file(source, "tokenizer.json"))

@@ -14,6 +14,7 @@ from asqp.errors import InputError, quoted
 from asqp.files import read_text
 from asqp.model.chat_template import complete_chat_template
 from asqp.model.file_digests import sampled_digest, whole_digest
+from asqp.model.hub import fetch_file
 
 _WEIGHTS = (".safetensors", ".bin")
 
@@ -60,8 +61,8 @@ class Located:
         """See `complete_chat_template`. A folder is taken as it is, and a model that is not cached comes whole."""
         if Path(self.source).is_absolute() or not (config := cached_config(self.source)):
             return None
-        has_weights = any(path.suffix in _WEIGHTS for path in config.parent.iterdir())
-        return complete_chat_template(self.source) if has_weights and _is_decoder_only(_read_config(config)) else None
+        applies = _has_weights(config.parent) and _is_decoder_only(_read_config(config))
+        return complete_chat_template(self.source) if applies else None
 
     def can_share_prefix(self) -> bool:
         return isinstance(self._found, dict) and can_share_prefix(self._found)
@@ -142,13 +143,17 @@ def check_model_folder(folder: Path) -> None:
     names = [path.name for path in folder.iterdir()]
     found = {
         "config.json": "config.json" in names,
-        "weights": any(name.endswith(_WEIGHTS) for name in names),
+        "weights": _has_weights(folder),
         "a tokenizer": any(name.startswith(("tokenizer.", "spiece.", "sentencepiece.", "vocab.")) for name in names),
     }
     if lacking := [part for part, there in found.items() if not there]:
         raise InputError(
             f"{folder} lacks {' and '.join(lacking)}. Write the model and its tokenizer there with save_pretrained."
         )
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(path.suffix in _WEIGHTS for path in folder.iterdir())
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -171,11 +176,9 @@ def _hub_config(name: str) -> Path:
     try:
         cached = cached_config(name)
         # An earlier check leaves the configuration in the cache without the weights.
-        if cached and any(path.suffix in _WEIGHTS for path in cached.parent.iterdir()):
+        if cached and _has_weights(cached.parent):
             return cached
-        # One request that gives up early. The download itself retries for a long time.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=5)
-        return Path(hub.hf_hub_download(name, "config.json"))
+        return fetch_file(name, "config.json")
     except Exception as error:  # the hub's errors, its HTTP library's and the system's share no base class
         status = getattr(getattr(error, "response", None), "status_code", None)
         if isinstance(error, hub.errors.GatedRepoError):

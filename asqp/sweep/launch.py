@@ -89,7 +89,7 @@ class _Launch:
         self._origins = origins_of(plan, {settings.backbone for settings in cells}, self._warnings)
         self._earlier = read_history(store, plan.spec.name)
         #: Whether all that could refuse the launch has passed.
-        self._admitted, self._unrestored = False, 0
+        self._admitted = False
         self._trained: set[str] = set()
         self._restorations: list[Restoration] = []
         if any(schedule.pending() for schedule in stages.all) or self._lost():
@@ -119,7 +119,8 @@ class _Launch:
             finally:
                 if self._admitted:
                     self._history().save(self._store)
-            tally = self._stages.cells.tally() + Counter(unrestored=self._unrestored)
+            unrestored = sum(len(each.plan.runs) - each.tally()["finished"] for each in self._restorations)
+            tally = self._stages.cells.tally() + Counter(unrestored=unrestored)
             board.end("stopped" if tally["pending"] else "finished")
         search = self._stages.search
         return Ending(tally, search.failures() if search else 0, logged)
@@ -199,7 +200,6 @@ class _Launch:
         self._restorations.append(restoration := Restoration(plan, runs))
         self._history().save(self._store)
         self._work(restoration, preparation, crew, logbook, gauge)
-        self._unrestored = len(runs) - restoration.tally()["finished"]
 
     def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:
         progress(done, total)

@@ -97,25 +97,28 @@ def fitted(plan: Plan, workdir: Path) -> Plan:
     if plan.inputs.as_published or all(unmended.dataset(name) == plan.inputs.dataset(name) for name in names):
         return best
     earlier = _with_its_gate(_plan(plan.file, unmended, as_first_release=False), store, workdir)
-    if _progress(earlier, store) <= _progress(best, store):
-        return best
-    earlier.notes.append(
+    note = (
         f"{workdir} has results of this sweep from before asqp 0.5, so its terms keep their own spacing and its texts "
         "their byte-order marks. Under another `name` these are mended, and the sweep trains again."
     )
-    return earlier
+    return _further(best, earlier, store, note)
 
 
 def _with_its_gate(plan: Plan, store: Store, workdir: Path) -> Plan:
     if not store.begun_by_first_release():
         return plan
-    earlier = _plan(plan.file, plan.inputs, as_first_release=True)
-    if _progress(earlier, store) <= _progress(plan, store):
-        return plan
-    earlier.notes.append(
+    note = (
         f"{workdir} has results of this sweep from asqp 0.1, so it goes on with `gate: terms`, which gives the same "
         "rewrites. `--set gate=full` takes the whole gate, and computes again what depends on rewrites."
     )
+    return _further(plan, _plan(plan.file, plan.inputs, as_first_release=True), store, note)
+
+
+def _further(plan: Plan, earlier: Plan, store: Store, note: str) -> Plan:
+    """The plan, or else an earlier release's plan with the note, if the store has more results of that."""
+    if _progress(earlier, store) <= _progress(plan, store):
+        return plan
+    earlier.notes.append(note)
     return earlier
 
 

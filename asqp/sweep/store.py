@@ -143,13 +143,13 @@ class Store:
     # Sentences and rewrites
 
     def add_rows(self, rows: Sequence[Mapping[str, Any]]) -> str:
-        key, text = digest(rows), "".join(json.dumps(row) + "\n" for row in rows)
+        key = digest(rows)
         if (path := self._root / "data" / f"{key}.jsonl").exists():
             with suppress(DamagedFile):
-                if path.read_bytes() == text.encode() or self.rows(key):
-                    return key
+                self.rows(key)
+                return key
             self.damaged.add(path)
-        publish(path, text)
+        publish(path, "".join(json.dumps(row) + "\n" for row in rows))
         return key
 
     def rows(self, key: str) -> list[dict[str, Any]]:
