@@ -19,8 +19,8 @@ from transformers import (
 )
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
+from asqp.config.settings import Settings
 from asqp.data.quads import Example, Quad
-from asqp.settings import Settings
 from asqp.targets.align import Aligner, squeezed
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import Template, scoring_target

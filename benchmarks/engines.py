@@ -17,6 +17,9 @@ from typing import Any
 import torch
 from tracing import Trace
 
+from asqp.config.settings import DECODER_DEFAULTS, Settings
+from asqp.config.spec import DEFAULT_RUNGS
+from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.data.subsets import training_subset
 from asqp.model.allocator import keep_freed_memory
@@ -26,17 +29,14 @@ from asqp.model.entropy import score_orders
 from asqp.model.load import load, silence
 from asqp.model.static.shapes import Shape, shape_for
 from asqp.model.train import Trainer
-from asqp.settings import DECODER_DEFAULTS, Settings
-from asqp.sweep.job import Workplace
-from asqp.sweep.plan import make_plan
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.spec import DEFAULT_RUNGS
-from asqp.sweep.store import END, Store
-from asqp.sweep.sweep_file import load_sweep
-from asqp.sweep.worker import run_job
+from asqp.plan.plan import make_plan
+from asqp.plan.preparation import Preparation
+from asqp.scheduling.schedule import Schedule
+from asqp.store.store import END, Store
 from asqp.targets.orders import choose_orders
 from asqp.targets.templates import template_for
+from asqp.tasks.task import TaskContext
+from asqp.tasks.training import run_job
 
 T5_SMALL, T5_BASE, CHAT = "google-t5/t5-small", "google-t5/t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 SEEDS = (5, 10, 15, 20, 25)
@@ -151,7 +151,7 @@ def checkpoints() -> None:
             segment = Schedule(plan, store.records(run.key for run in plan.runs)).take()
             assert segment
             job, started = Preparation(plan, store).job(segment), time.perf_counter()
-            place = Workplace(workdir=store.workdir, logs=Path(name), threads=2, gpu=False)
+            place = TaskContext(workdir=store.workdir, logs=Path(name), threads=2, gpu=False)
             jobs = [run_job(job.model_copy(update={"stop": stop}), place) for stop in stops]
             whole = time.perf_counter() - started
         size, writing, waiting = (

@@ -11,21 +11,21 @@ from pathlib import Path
 
 import torch
 
+from asqp.config.sweep_file import load_sweep
 from asqp.data.quads import Example
 from asqp.metrics.f1 import count, total
 from asqp.model.allocator import keep_freed_memory
 from asqp.model.decode import generate_guided
 from asqp.model.load import load, silence
-from asqp.model.predict import Method, by_frequency, predict, vote
+from asqp.model.predict import DecodingOptions, by_frequency, predict, vote
 from asqp.model.train import Trainer
-from asqp.sweep.job import Workplace
-from asqp.sweep.plan import make_plan
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.schedule import Segment
-from asqp.sweep.store import END, Store
-from asqp.sweep.sweep_file import load_sweep
-from asqp.sweep.worker import training_orders
+from asqp.plan.plan import make_plan
+from asqp.plan.preparation import Preparation
+from asqp.scheduling.schedule import Segment
+from asqp.store.store import END, Store
 from asqp.targets.templates import template_for
+from asqp.tasks.task import TaskContext
+from asqp.tasks.training import training_orders
 
 FILE = Path(__file__).parent.parent / "sweeps/frugal.yaml"
 
@@ -44,7 +44,7 @@ def main() -> None:
     plan, store = make_plan(load_sweep(FILE, 0, None, options.changes, options.seed)), Store(options.workdir)
     job = Preparation(plan, store).job(Segment(plan.runs, END))
     settings, rows, dev = job.settings, store.rows(job.train), plan.inputs.dataset(job.settings.dataset).dev
-    place = Workplace(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
+    place = TaskContext(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
     orders, backbone = training_orders(job, rows, store, place), load(job.backbone, settings.dropout)
     codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
     trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
@@ -52,7 +52,7 @@ def main() -> None:
 
     started, texts, used = time.perf_counter(), [example.text for example in dev], list(by_frequency(orders))
     outputs = {
-        name: [answer.quads for answer in predict(backbone, codec, texts, Method(used, constrained=constrained))]
+        name: [answer.quads for answer in predict(backbone, codec, texts, DecodingOptions(used, constrained=constrained))]
         for name, constrained in (("free", False), ("constrained", True))
     }
     views = generate_guided(backbone, codec, texts, [[order] for order in used[: settings.views]])

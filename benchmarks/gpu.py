@@ -29,13 +29,13 @@ from gpu_checks import check
 from gpu_setup import TEMPLATE, TOP_ORDERS, Bench, top_three, with_gold_lengths
 from transformers import TrainerCallback
 
+from asqp.config.settings import DECODER_DEFAULTS, Settings
 from asqp.data.quads import Example
 from asqp.model.backbone import has_bf16
 from asqp.model.decode import generate, generate_guided
 from asqp.model.load import silence
 from asqp.model.memory import release
 from asqp.model.train import make_items
-from asqp.settings import DECODER_DEFAULTS, Settings
 
 ENGINES = ("plain", "static", "graphs")
 #: Sentences times beams in a call of `generate`.

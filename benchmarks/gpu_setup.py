@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import synthetic
 import torch
 
+from asqp.config.settings import Settings
 from asqp.data.quads import Example
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
 from asqp.model.load import backbone_of, prepared_device
 from asqp.model.train import Trainer
-from asqp.settings import Settings
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 

@@ -19,10 +19,10 @@ import psutil
 import torch
 import transformers
 
+from asqp.config.settings import Settings
 from asqp.data.datasets import load_dataset
 from asqp.model.load import load
 from asqp.model.train import Trainer
-from asqp.settings import Settings
 from asqp.targets.templates import template_for
 
 SHARING = """

@@ -14,7 +14,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from asqp.cluster.local import environment, guarded, private_home
+from asqp.executors.local_ray import environment, guarded, private_home
 
 _NEW_MOUNTS, _OWN_FOLDERS = 0x20000, 0x200
 

@@ -14,14 +14,14 @@ from pathlib import Path
 
 from speed import apart
 
+from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.model.allocator import keep_freed_memory
-from asqp.sweep.job import Workplace
-from asqp.sweep.plan import make_plan
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.schedule import Segment
-from asqp.sweep.store import END, Store
-from asqp.sweep.sweep_file import load_sweep
+from asqp.plan.plan import make_plan
+from asqp.plan.preparation import Preparation
+from asqp.scheduling.schedule import Segment
+from asqp.store.store import END, Store
+from asqp.tasks.task import TaskContext
 
 SWEEP = """
 name: memory
@@ -34,7 +34,7 @@ SENTENCES = {"train": 834, "dev": 10, "test": 50}
 
 def peaks(times: int, runs: int) -> list[int]:
     """In megabytes, after each run."""
-    from asqp.sweep.worker import run_job
+    from asqp.tasks.training import run_job
 
     keep_freed_memory()
     found, rest15 = [], load_dataset("rest15")
@@ -47,7 +47,7 @@ def peaks(times: int, runs: int) -> list[int]:
         plan = make_plan(load_sweep(folder / "sweep.yaml", 0))
         preparation, place = (
             Preparation(plan, Store(folder)),
-            Workplace(workdir=folder, logs=folder, threads=2, gpu=False),
+            TaskContext(workdir=folder, logs=folder, threads=2, gpu=False),
         )
         for run in plan.runs:
             with ThreadPoolExecutor(1) as thread:  # Tune gives each trial a new one

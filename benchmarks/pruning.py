@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from scipy.stats import spearmanr
 
-from asqp.sweep.grid import Cell
-from asqp.sweep.plan import make_plan
-from asqp.sweep.pruning import judge
-from asqp.sweep.spec import Prune
-from asqp.sweep.store import END, Record, Store
-from asqp.sweep.sweep_file import load_sweep
+from asqp.config.spec import Prune
+from asqp.config.sweep_file import load_sweep
+from asqp.plan.grid import Cell
+from asqp.plan.plan import make_plan
+from asqp.scheduling.pruning import judge
+from asqp.store.store import END, Record, Store
 
 STRATA = 200
 

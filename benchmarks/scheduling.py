@@ -26,9 +26,9 @@ from typing import Any
 import psutil
 from utilisation import plan_in
 
-from asqp.sweep.hardware import local_hardware
-from asqp.sweep.job import Job, Spent, Workplace
-from asqp.sweep.store import END, Store
+from asqp.hardware import local_hardware
+from asqp.store.store import END, Store
+from asqp.tasks.task import Job, Spent, TaskContext
 
 SENTENCES = {"dev": 209, "test": 537, "adv": 1046}
 
@@ -44,7 +44,7 @@ resources: {{cpu: 1, gpu: 0}}
 """
 
 
-def stand_in(job: Job, place: Workplace, *_: object) -> Spent:
+def stand_in(job: Job, place: TaskContext, *_: object) -> Spent:
     store = Store(place.workdir)
     for key, evaluation in job.evaluations.items():
         for share in {*(rung for rung in job.rungs if rung < job.stop), job.stop} - store.measurements(key).keys():
@@ -67,20 +67,20 @@ def _predictions(store: Store, splits: dict[str, str]) -> list[dict[str, Any]]:
 
 
 def _trial_with_stand_in(config: dict[str, Any]) -> None:
-    from asqp.cluster import trials
+    from asqp.executors import tune as trials
 
-    worker: Any = sys.modules.setdefault("asqp.sweep.worker", types.ModuleType("worker"))
+    worker: Any = sys.modules.setdefault("asqp.tasks.training", types.ModuleType("worker"))
     worker.run_job = stand_in
     trials._trial(config)
 
 
 def launch_in(folder: Path, runs: int) -> dict[str, float]:
     """In a process of its own, for its peak memory."""
-    from asqp.cluster.local import guarded
-    from asqp.sweep.launch import run_sweep
+    from asqp.executors.local_ray import guarded
+    from asqp.launcher.launch import run_sweep
 
     with guarded():  # Ray reads its settings when it is imported
-        from asqp.cluster import trials
+        from asqp.executors import tune as trials
     trials._trial = _trial_with_stand_in
     service = [0]
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from wandb.proto import wandb_internal_pb2
 
+from asqp.config.settings import Settings
 from asqp.data.quads import Quad
 from asqp.digests import digest
 from asqp.metrics.errors import ERRORS
 from asqp.metrics.f1 import Counts
-from asqp.settings import Settings
 from asqp.targets.orders import ORDERS, STRATEGIES
 
 Record = wandb_internal_pb2.Record  # type: ignore[attr-defined]

@@ -20,12 +20,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+from asqp.config.settings import Settings
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad
 from asqp.data.subsets import training_subset
 from asqp.metrics.f1 import count, total
 from asqp.model.allocator import keep_freed_memory
-from asqp.settings import Settings
 from asqp.targets.orders import choose_orders
 from asqp.targets.templates import template_for
 
@@ -94,11 +94,11 @@ def decode(who: str, orders: Orders, folder: Path, split: str, beams: int, rows:
         written = zip(texts, baselines.generate_b(model, tokenizer, texts, beams, rows), strict=True)
         found = [baselines.quads_b(tokenizer, TEMPLATE, data.categories, *pair) for pair in written]
     else:
-        from asqp.model.predict import Method, predict
+        from asqp.model.predict import DecodingOptions, predict
 
         recipe, _, how = who.partition(", ")
         (backbone, codec), started = _ours(str(folder / recipe), recipe), time.perf_counter()
-        method = Method(orders[0], beams, constrained=bool(how), views=3 * (how == "votes"))
+        method = DecodingOptions(orders[0], beams, constrained=bool(how), views=3 * (how == "votes"))
         found = [answer.quads for answer in predict(backbone, codec, texts, method)]
     rate = len(texts) / (time.perf_counter() - started)
     return rate, total(count(e.quads, quads) for e, quads in zip(getattr(data, split), found, strict=True)).f1

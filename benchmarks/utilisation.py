@@ -13,15 +13,15 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from asqp.sweep.costs import Costs
-from asqp.sweep.forecast import Forecast
-from asqp.sweep.hardware import Hardware, Share
-from asqp.sweep.placement import Admission, Placement
-from asqp.sweep.plan import Plan, make_plan
-from asqp.sweep.schedule import Schedule, Segment
-from asqp.sweep.store import END, Record, Store
-from asqp.sweep.sweep_file import load_sweep
-from asqp.sweep.throughput import Throughput
+from asqp.config.sweep_file import load_sweep
+from asqp.hardware import Allocation, Hardware
+from asqp.plan.costs import Costs
+from asqp.plan.plan import Plan, make_plan
+from asqp.scheduling.forecast import Forecast
+from asqp.scheduling.placement import Admission, Placement
+from asqp.scheduling.schedule import Schedule, Segment
+from asqp.scheduling.throughput import Throughput
+from asqp.store.store import END, Record, Store
 
 CONFIGS: dict[str, dict[str, Any]] = {
     "t5-base": {"is_encoder_decoder": True, "d_model": 768, "d_ff": 3072, "num_layers": 12},
@@ -84,8 +84,8 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
 
     free, now, held, most_paused = [1.0] * gpus, 0.0, 0.0, 0
     reached: dict[str, float] = {}
-    waiting: list[tuple[Segment, Share]] = []
-    running: list[tuple[float, str, Segment, Share, int]] = []
+    waiting: list[tuple[Segment, Allocation]] = []
+    running: list[tuple[float, str, Segment, Allocation, int]] = []
     while True:
         while True:
             while segment := schedule.take(admission.open(placement.shares, schedule.urgency)):

@@ -19,17 +19,17 @@ from typing import Any
 
 import psutil
 
-from asqp.cluster.local import local_session
+from asqp.config.sweep_file import load_sweep
 from asqp.data.quads import Example
+from asqp.executors.local_ray import local_session
+from asqp.hardware import local_hardware
 from asqp.metrics.f1 import count, total
-from asqp.sweep.hardware import local_hardware
-from asqp.sweep.job import Job, Workplace
-from asqp.sweep.plan import Plan, Run, make_plan
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.schedule import Segment
-from asqp.sweep.store import END, Store
-from asqp.sweep.sweep_file import load_sweep
+from asqp.plan.plan import Plan, Run, make_plan
+from asqp.plan.preparation import Preparation
+from asqp.scheduling.schedule import Segment
+from asqp.store.store import END, Store
 from asqp.targets.templates import template_for
+from asqp.tasks.task import Job, TaskContext
 
 SWEEP = """
 name: whole
@@ -46,13 +46,13 @@ def trial_b(config: dict[str, Any]) -> dict[str, float]:
     import baselines
     import torch
 
-    from asqp.sweep.worker import training_orders
+    from asqp.tasks.training import training_orders
 
     torch.set_num_threads(1)
     job, workdir = Job.model_validate_json(config["job"]), Path(config["workdir"])
     store, settings, (evaluation,) = Store(workdir), job.settings, job.evaluations.values()
     rows = store.rows(job.train)
-    orders = training_orders(job, rows, store, Workplace(workdir=workdir, logs=workdir, threads=1, gpu=False))
+    orders = training_orders(job, rows, store, TaskContext(workdir=workdir, logs=workdir, threads=1, gpu=False))
     template, (model, tokenizer) = template_for("markers", "dlo"), baselines.load(job.backbone, settings.dropout)
     pairs = baselines.pairs_of(list(map(Example.from_json, rows)), orders, template)
     baselines.train_b(model, tokenizer, pairs, settings, job.seed)

@@ -105,9 +105,9 @@ def t5_run(tiny_t5, tiny_data):
     import torch
     from transformers import AutoTokenizer, T5Config, T5ForConditionalGeneration
 
+    from asqp.config.settings import Settings
     from asqp.model.load import backbone_of
     from asqp.model.train import Trainer
-    from asqp.settings import Settings
     from asqp.targets.orders import choose_orders
     from asqp.targets.templates import template_for
 
@@ -174,8 +174,8 @@ def run(*arguments, **options):
 @pytest.fixture
 def plan_of(tmp_path):
     """Plans a sweep from the text of its file. The dataset is `sample` unless the text says otherwise."""
-    from asqp.sweep.plan import make_plan
-    from asqp.sweep.sweep_file import load_sweep
+    from asqp.config.sweep_file import load_sweep
+    from asqp.plan.plan import make_plan
 
     def plan(text, gpus=0, **options):
         text = text if "name:" in text else f"{text}\nname: test"
@@ -190,8 +190,8 @@ class Launcher:
     """Launches sweeps of the tiny model on one work directory, without Ray. A run has 4 epochs of 2 updates."""
 
     def __init__(self, plan_of, folder, base, monkeypatch, capfd):
-        from asqp.sweep.hardware import Hardware
-        from asqp.sweep.store import Store
+        from asqp.hardware import Hardware
+        from asqp.store.store import Store
 
         self._plan_of, self._base, self._monkeypatch, self._capfd = plan_of, base, monkeypatch, capfd
         self.workdir, self.hardware = folder / "runs", Hardware(1, 0, 8 * 10**9)
@@ -204,14 +204,14 @@ class Launcher:
         """Gives the runs by status. `steps` and `said` are then those of this launch."""
         from plain_crew import PlainCrew
 
-        from asqp.sweep import launch
+        from asqp.launcher import launch
 
         def stepped(job, share):
             self.steps.append(share)
             after_step(job, share)
 
         self.steps, plan = [], self.plan(text, *changes)
-        self._monkeypatch.setattr(launch, "Crew", PlainCrew)
+        self._monkeypatch.setattr(launch, "RayExecutor", PlainCrew)
         self._monkeypatch.setattr(PlainCrew, "after_step", staticmethod(stepped))
         try:
             self.ending = launch.launch(plan, self.workdir, self.hardware, **options)
@@ -220,7 +220,7 @@ class Launcher:
         return self.ending.tally
 
     def preview(self, text="", *changes, prune=True):
-        from asqp.sweep.preview import preview
+        from asqp.launcher.dry_run import preview
 
         return preview(self.plan(text, *changes), self.workdir, self.hardware, prune, print)
 

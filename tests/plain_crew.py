@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from asqp.sweep import worker
-from asqp.sweep.attempt import DIED, attempt
-from asqp.sweep.job import Workplace
+from asqp.tasks import training as worker
+from asqp.tasks.attempt import DIED, attempt
+from asqp.tasks.task import TaskContext
 
 
 class Killed(BaseException):
@@ -16,7 +16,7 @@ class PlainCrew:
     after_step = staticmethod(lambda job, share: None)
 
     def __init__(self, store, logs, hardware, address, brake, display, board):
-        self._place, self._brake = Workplace(workdir=store.workdir, logs=logs, threads=1, gpu=False), brake
+        self._place, self._brake = TaskContext(workdir=store.workdir, logs=logs, threads=1, gpu=False), brake
 
     def score(self, runs, preparation, placement):
         for scoring in preparation.scorings(runs):

@@ -13,14 +13,14 @@ from conftest import API_KEY, asqp
 
 from asqp.data.quads import Example, Quad
 from asqp.errors import InputError
+from asqp.plan.preparation import Preparation
+from asqp.plan.rewrites import Rewrites
 from asqp.rewrite.api import endpoint, throttle
 from asqp.rewrite.api.fetch import Want, cost, fetch
 from asqp.rewrite.augment import rewrite_all
 from asqp.rewrite.gate import Gate
 from asqp.rewrite.teachers import load_teacher
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.rewrites import Rewrites
-from asqp.sweep.store import Store
+from asqp.store.store import Store
 
 HAM = Example("Salty ham .", (Quad("ham", "food quality", "Salty", "negative"), Quad(None, "a", None, "neutral")))
 GOOD = "The ham is salty ."

@@ -9,14 +9,14 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, BartConfig, BartForConditionalGeneration, BartTokenizer
 
 import asqp
+from asqp.config.settings import Settings
 from asqp.data.datasets import load_dataset
 from asqp.metrics.f1 import count, total
 from asqp.model.decode import generate
 from asqp.model.entropy import score_orders
 from asqp.model.load import load
-from asqp.model.predict import Method, predict
+from asqp.model.predict import DecodingOptions, predict
 from asqp.model.train import Trainer
-from asqp.settings import Settings
 from asqp.targets.templates import scoring_target, template_for
 
 ORDERS = ["at-ot-ac-sp", "sp-ac-ot-at"]
@@ -66,7 +66,7 @@ def test_every_way_of_decoding_gives_what_was_learnt(tiny_bart, data, recipe):
     Trainer(backbone, codec, settings, 1, examples, [ORDERS] * len(examples)).train()
     sentences = [example.text for example in examples]
     for options in ({}, {"beams": 3}, {"constrained": True}, {"constrained": True, "beams": 3}, {"views": 2}):
-        answers = predict(backbone, codec, sentences, Method(ORDERS, **options))
+        answers = predict(backbone, codec, sentences, DecodingOptions(ORDERS, **options))
         assert total(count(e.quads, a.quads) for e, a in zip(examples, answers, strict=True)).f1 == 100, options
 
 

@@ -4,13 +4,13 @@ import baselines
 import pruning
 import pytest
 
+from asqp.config.settings import Settings
+from asqp.config.spec import Prune
 from asqp.data.datasets import load_dataset
 from asqp.metrics.f1 import count, total
 from asqp.model.entropy import score_orders
 from asqp.model.load import load
-from asqp.settings import Settings
-from asqp.sweep.grid import Cell
-from asqp.sweep.spec import Prune
+from asqp.plan.grid import Cell
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 

@@ -7,8 +7,8 @@ from conftest import asqp
 from test_faults import EACH_EPOCH, raising
 
 from asqp.durations import seconds_in
-from asqp.sweep.cleaning import clean_up
-from asqp.sweep.preview import preview_text
+from asqp.launcher.dry_run import preview_text
+from asqp.store.cleaning import clean_up
 
 
 def test_only_new_runs_train_and_the_dry_run_says_why(launcher):

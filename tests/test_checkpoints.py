@@ -9,9 +9,10 @@ import torch
 from plain_crew import Killed
 from test_faults import raising
 
-from asqp.sweep import checkpoints, worker
-from asqp.sweep.checkpoints import read_checkpoint
-from asqp.sweep.store import END, Store
+from asqp.store.store import END, Store
+from asqp.tasks import checkpoints
+from asqp.tasks import training as worker
+from asqp.tasks.checkpoints import read_checkpoint
 
 
 @pytest.fixture

@@ -16,11 +16,11 @@ from conftest import ROOT, asqp
 from local_cluster import LocalCluster
 
 from asqp.cli.sweep import sweep
-from asqp.cluster.joined import cluster_hardware
 from asqp.errors import InputError
+from asqp.executors.cluster import cluster_hardware
+from asqp.hardware import has_gpu_driver
 from asqp.monitor.status import read_status
 from asqp.monitor.summary import runs_that_are
-from asqp.sweep.hardware import has_gpu_driver
 
 SWEEP = """
 name: wide

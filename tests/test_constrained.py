@@ -1,4 +1,4 @@
-"""Decoding within the grammar, and votes."""
+"""DecodingOptions within the grammar, and votes."""
 
 import random
 
@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+from asqp.config.settings import Settings
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import POLARITIES, Quad, tidy
 from asqp.metrics.f1 import count, total
@@ -15,10 +16,9 @@ from asqp.model.codec import Codec, PromptedCodec
 from asqp.model.decode import generate_guided
 from asqp.model.grammar import Grammar, Guide
 from asqp.model.load import load
-from asqp.model.predict import Method, predict, vote
+from asqp.model.predict import DecodingOptions, predict, vote
 from asqp.model.train import Trainer
-from asqp.settings import Settings
-from asqp.sweep.pruning import brackets
+from asqp.scheduling.pruning import brackets
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 
@@ -145,7 +145,7 @@ def trained(tiny_t5, tiny_data):
 @pytest.mark.parametrize("options", [{"constrained": True}, {"constrained": True, "beams": 5}, {"views": 3}], ids=str)
 def test_a_model_that_knows_its_sentences_gives_their_quads(trained, options):
     backbone, codec, examples, orders = trained
-    answers = predict(backbone, codec, [example.text for example in examples], Method(orders, **options))
+    answers = predict(backbone, codec, [example.text for example in examples], DecodingOptions(orders, **options))
     assert total(count(e.quads, answer.quads) for e, answer in zip(examples, answers, strict=True)).f1 > 90
     assert all((answer.confidence is None) == ("views" not in options) for answer in answers)
 
@@ -153,7 +153,7 @@ def test_a_model_that_knows_its_sentences_gives_their_quads(trained, options):
 def test_each_view_is_greedy_decoding_with_its_markers_forced(trained, sample):
     backbone, codec, _, orders = trained
     texts, disagreed = [example.text for example in sample.train[20:26]], False
-    answers = predict(backbone, codec, texts, Method(orders, views=3, vote_share=0))
+    answers = predict(backbone, codec, texts, DecodingOptions(orders, views=3, vote_share=0))
     for text, views, answer in zip(
         texts, generate_guided(backbone, codec, texts, [[o] for o in orders]), answers, strict=True
     ):
@@ -178,8 +178,8 @@ def test_each_view_is_greedy_decoding_with_its_markers_forced(trained, sample):
 def test_an_untrained_decoder_writes_nothing_unparsable(tiny_decoder, sample):
     backbone = load(str(tiny_decoder("qwen2")), device="cpu")
     codec, texts = backbone.codec(template_for("words", "dlo"), sample.categories, False), ["Cold tea .", "", "Hi"]
-    assert any(None in answer.quads for answer in predict(backbone, codec, texts, Method(ORDERS[:2])))
-    for method in (Method(ORDERS[:2], constrained=True), Method(ORDERS[:2], 2, views=2, vote_share=0)):
+    assert any(None in answer.quads for answer in predict(backbone, codec, texts, DecodingOptions(ORDERS[:2])))
+    for method in (DecodingOptions(ORDERS[:2], constrained=True), DecodingOptions(ORDERS[:2], 2, views=2, vote_share=0)):
         quads = [quad for answer in predict(backbone, codec, texts, method) for quad in answer.quads]
         assert quads and None not in quads
 

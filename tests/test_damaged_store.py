@@ -11,7 +11,7 @@ from test_faults import final
 
 from asqp.model import file_digests
 from asqp.model.locate import locate
-from asqp.sweep.store import END
+from asqp.store.store import END
 from asqp.tracking.read import read_logs
 
 

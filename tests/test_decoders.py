@@ -10,6 +10,7 @@ import torch
 from conftest import asqp
 from tiny_decoders import CHATS
 
+from asqp.config.settings import DECODER_DEFAULTS, Settings
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad
 from asqp.metrics.f1 import total
@@ -19,14 +20,13 @@ from asqp.model.entropy import score_orders
 from asqp.model.evaluate import evaluate
 from asqp.model.locate import locate
 from asqp.model.train import Trainer, make_items, summed_loss
-from asqp.settings import DECODER_DEFAULTS, Settings
-from asqp.sweep import worker
-from asqp.sweep.job import Workplace
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.store import END, Store
+from asqp.plan.preparation import Preparation
+from asqp.scheduling.schedule import Schedule
+from asqp.store.store import END, Store
 from asqp.targets.orders import BASELINES, ORDERS, STRATEGIES
 from asqp.targets.templates import scoring_target, template_for
+from asqp.tasks import training as worker
+from asqp.tasks.task import TaskContext
 
 PAPERS = ("qwen2", "llama", "mistral")
 
@@ -188,7 +188,7 @@ def test_every_order_strategy_runs(plan_of, tmp_path, tiny_decoder, tiny_data):
     plan = plan_of(f"base: {{{base}, eval_limit: 1, attack: none}}\naxes: {{order: {orders}}}\nseeds: [1]")
     store = Store(tmp_path / "runs")
     schedule, preparation = Schedule(plan, store.records(run.key for run in plan.runs)), Preparation(plan, store)
-    place = Workplace(workdir=store.workdir, logs=tmp_path, threads=1, gpu=False)
+    place = TaskContext(workdir=store.workdir, logs=tmp_path, threads=1, gpu=False)
     for scoring in preparation.scorings(plan.runs):
         worker.run_scoring(scoring, place)
     while segment := schedule.take():

@@ -11,17 +11,17 @@ from test_faults import final, raising
 
 from asqp.errors import CaptureFailed, InputError
 from asqp.model import load
-from asqp.model.shelf import Shelf
-from asqp.sweep import worker
-from asqp.sweep.attempt import attempt
-from asqp.sweep.costs import Costs
-from asqp.sweep.job import Workplace
+from asqp.model.cache import ModelCache
+from asqp.plan.costs import Costs
+from asqp.tasks import training as worker
+from asqp.tasks.attempt import attempt
+from asqp.tasks.task import TaskContext
 from asqp.tracking.read import read_logs
 
 
 @pytest.fixture(autouse=True)
 def new_worker(monkeypatch):
-    monkeypatch.setattr(worker, "_SHELF", Shelf())
+    monkeypatch.setattr(worker, "_SHELF", ModelCache())
 
 
 def stored(launcher):
@@ -101,7 +101,7 @@ def test_after_a_failed_capture_the_sweep_goes_on_without_graphs(launcher, recor
     assert launcher("engine: graphs\nretries: 0\nseeds: [1, 2]") == {"finished": 2}
     assert launcher.said.count("A CUDA graph could not be captured (operation not permitted") == 1
     assert {log.summary["engine"] for log in read_logs(launcher.workdir)[0] if log.kind == "run"} == {"static"}
-    assert attempt(failing, Workplace(workdir=tmp_path, logs=tmp_path, threads=1, gpu=False), "log").spoils_worker
+    assert attempt(failing, TaskContext(workdir=tmp_path, logs=tmp_path, threads=1, gpu=False), "log").spoils_worker
 
 
 @pytest.mark.parametrize(

@@ -17,17 +17,17 @@ from plain_crew import PlainCrew
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, T5Config
 
 import asqp
+from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.data.style import Style, style_of
 from asqp.errors import InputError
 from asqp.export.choose import choose
+from asqp.hardware import local_hardware
+from asqp.launcher.launch import launch
+from asqp.plan.plan import make_plan
 from asqp.predict.feed import arrivals
 from asqp.predict.pieces import pieces
-from asqp.sweep.hardware import local_hardware
-from asqp.sweep.launch import launch
-from asqp.sweep.plan import make_plan
-from asqp.sweep.store import Store
-from asqp.sweep.sweep_file import load_sweep
+from asqp.store.store import Store
 
 BASE = "order: dlo-random, batch_size: 9, lr: 1e-2, attack: none, dropout: 0"
 FAST = "recipe: fast, freeze_embeddings: false"
@@ -38,7 +38,7 @@ def swept(folder, backbone, data, base, more="seeds: [1]"):
     shutil.copytree(backbone, folder / "backbone")
     (folder / "s.yaml").write_text(f"name: s\nbase: {{dataset: {data}, backbone: ./backbone, {BASE}, {base}}}\n{more}")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asqp.sweep.launch.Crew", PlainCrew)
+        patch.setattr("asqp.launcher.launch.RayExecutor", PlainCrew)
         launch(make_plan(load_sweep(folder / "s.yaml", 0)), folder / "runs", local_hardware())
     return folder / "runs"
 

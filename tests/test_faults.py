@@ -15,12 +15,13 @@ from conftest import asqp
 from plain_crew import Killed
 from wandb_server import KEY, WandbServer
 
+from asqp.config.spec import Wandb
 from asqp.errors import InputError
 from asqp.model import decode, train
 from asqp.monitor.status import read_status
-from asqp.sweep import attempt, brake
-from asqp.sweep.spec import Wandb
-from asqp.sweep.store import END, Store
+from asqp.scheduling import stopping as brake
+from asqp.store.store import END, Store
+from asqp.tasks import attempt
 from asqp.tracking import write
 from asqp.tracking.read import read_logs
 

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from asqp.errors import InputError
+from asqp.hardware import Hardware
 from asqp.model import gpu_probe
-from asqp.sweep.gpus import Card, Probe, check_gpus, probe_gpus
-from asqp.sweep.hardware import Hardware
-from asqp.sweep.keys import scorer_key
-from asqp.sweep.placement import Placement
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.store import END, Store
+from asqp.plan.keys import scorer_key
+from asqp.scheduling.gpus import Card, Probe, check_gpus, probe_gpus
+from asqp.scheduling.placement import Placement
+from asqp.scheduling.schedule import Schedule
+from asqp.store.store import END, Store
 
 T4, A10, V100, H100 = (
     Card(name, int(memory * 1e9), bf16)

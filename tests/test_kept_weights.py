@@ -8,11 +8,11 @@ from test_faults import raising
 
 from asqp.errors import InputError
 from asqp.export.choose import choose
+from asqp.launcher.dry_run import preview_text
 from asqp.monitor.status import read_status
-from asqp.sweep import worker
-from asqp.sweep.cleaning import clean_up
-from asqp.sweep.preview import preview_text
-from asqp.sweep.store import END
+from asqp.store.cleaning import clean_up
+from asqp.store.store import END
+from asqp.tasks import training as worker
 
 SWEEP = "axes: {lr: [1e-2, 1e-3]}\nseeds: [1, 2]"
 #: Dev F1 by learning rate and seed. 1e-2 has the best mean, and 1e-3 leads on seed 1.
@@ -165,7 +165,7 @@ def test_clean_names_each_kept_model_that_it_is_asked_to_delete(swept):
 
 @pytest.mark.parametrize("loss", ["deleted", "damaged"])
 def test_the_same_command_brings_the_best_weights_back(swept, loss):
-    from asqp.sweep.checkpoints import read_checkpoint
+    from asqp.tasks.checkpoints import read_checkpoint
 
     path, results = choose(swept.workdir).weights, files(swept.workdir / "store/runs")
     before = read_checkpoint(path)["weights"]

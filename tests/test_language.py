@@ -131,7 +131,7 @@ def test_an_attack_that_nobody_asked_for_is_named_as_the_default(tmp_path, germa
 def test_a_sweep_that_an_earlier_release_ran_goes_on_with_a_warning(launcher, german, monkeypatch):
     sweep = ("prune: {rungs: [0.5]}", *german, "augment=hard", "attack=rules")
     with monkeypatch.context() as earlier:
-        earlier.setattr("asqp.sweep.rewrites.check_languages", lambda *_: None)
+        earlier.setattr("asqp.plan.rewrites.check_languages", lambda *_: None)
         launcher(*sweep)
     assert launcher(*sweep) == {"finished": 1} and not launcher.steps
     assert re.search(r"hard by rules: of 6 .* sentences, \d do not look English", launcher.said)

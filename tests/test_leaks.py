@@ -13,8 +13,8 @@ from asqp.data.leaks import leaks
 from asqp.data.quads import Example, Quad
 from asqp.data.read import read_examples, texts_in
 from asqp.errors import InputError
+from asqp.plan.origins import data_warnings
 from asqp.rewrite.augment import rewrite_all
-from asqp.sweep.origins import data_warnings
 
 TEA, SLOW = (Quad("tea", "drinks", "good", "positive"),), (Quad(None, "service", None, "negative"),)
 

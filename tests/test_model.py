@@ -7,6 +7,7 @@ import torch
 from conftest import asqp
 from transformers import BartConfig, BartForConditionalGeneration
 
+from asqp.config.settings import Settings
 from asqp.data.datasets import load_dataset
 from asqp.metrics.f1 import total
 from asqp.model import train
@@ -17,7 +18,6 @@ from asqp.model.decode import generate
 from asqp.model.entropy import score_orders
 from asqp.model.evaluate import evaluate
 from asqp.model.train import Trainer, learning_rate, make_items, summed_loss
-from asqp.settings import Settings
 from asqp.targets.orders import ORDERS, choose_orders
 from asqp.targets.templates import scoring_target, template_for
 

@@ -9,18 +9,18 @@ import pytest
 import yaml
 from conftest import ROOT, run, write_jsonl
 
+from asqp.config.schema import sweep_schema
+from asqp.config.spec import Prune, Resources, Search, SpecReader, Wandb
+from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad
 from asqp.data.read import read_examples
 from asqp.data.split import split
 from asqp.errors import InputError
-from asqp.sweep.hardware import Hardware
-from asqp.sweep.origins import data_warnings
-from asqp.sweep.plan import make_plan
-from asqp.sweep.schema import sweep_schema
-from asqp.sweep.spec import Prune, Resources, Search, SpecReader, Wandb
-from asqp.sweep.starter import starter
-from asqp.sweep.sweep_file import load_sweep
+from asqp.hardware import Hardware
+from asqp.plan.origins import data_warnings
+from asqp.plan.plan import make_plan
+from asqp.plan.starter import starter
 
 T5 = "google-t5/t5-small"
 TEA, COLD = Quad("tea", "drinks", "Good", "positive"), Quad(None, "food", "cold", "negative")

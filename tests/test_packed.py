@@ -11,9 +11,9 @@ from asqp.model.backbone import T5Backbone
 from asqp.model.decode import generate, generate_guided
 from asqp.model.load import backbone_of
 from asqp.model.packed.backbone import PackedT5Backbone
+from asqp.model.packed.kv_cache import KVCache
 from asqp.model.packed.layers import drop
 from asqp.model.packed.layout import prefixes
-from asqp.model.packed.past import Past
 from asqp.model.packed.products import LaidOut
 from asqp.model.train import make_items, summed_loss
 from asqp.targets.orders import ORDERS
@@ -150,7 +150,7 @@ def test_it_decodes_as_the_plain_path_does(build, library, tiny_data, beams):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_each_row_keeps_its_own_past_as_rows_fork_and_end(seed):
-    draw, past = random.Random(seed), Past(2, 3, 2, 4, torch.empty(0))
+    draw, past = random.Random(seed), KVCache(2, 3, 2, 4, torch.empty(0))
     expected = torch.empty(2, 3, 2, 0, 4)
     for _ in range(40):
         new = torch.randn(2, expected.shape[1], 2, 4)

@@ -17,16 +17,16 @@ from playwright.sync_api import expect, sync_playwright
 from simulated import grid, write_log, write_sweep
 from test_monitor import get, started
 
+from asqp.launcher.status_file import RunningTask, StatusFile
 from asqp.monitor.server import open_server
 from asqp.monitor.status import read_status
 from asqp.report.build import all_tables, load_results, write_report
 from asqp.report.decisions import explain_pruning
 from asqp.report.layout import where
 from asqp.report.page import page as report_page
-from asqp.sweep.board import Board, Underway
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.stages import Stages
-from asqp.sweep.store import Record, Store
+from asqp.scheduling.schedule import Schedule
+from asqp.scheduling.stages import Stages
+from asqp.store.store import Record, Store
 
 RELEASED = Path(__file__).parent / "released/0.4.0/workdir"
 STRATA = """
@@ -100,7 +100,7 @@ def released(tmp_path):
 def board_of(plan, workdir, records=(), prune=True):
     """The status of a launch in this process. `records` are those of the first runs."""
     found = {run.key: Record() for run in plan.runs} | dict(zip((run.key for run in plan.runs), records, strict=False))
-    board = Board(workdir / "sweeps" / plan.spec.name, Schedule(plan, found, prune))
+    board = StatusFile(workdir / "sweeps" / plan.spec.name, Schedule(plan, found, prune))
     board.activity = "training"
     board.write()
     return board
@@ -343,7 +343,7 @@ def test_waiting_and_running_runs_are_told_from_pending_ones(page, plan_of, serv
     plan = plan_of("axes: {lr: [1e-3, 2e-3]}\nseeds: [1, 2]\nprune: {rungs: [0.5]}")
     board = board_of(plan, tmp_path, [Record({0.5: 10.0}), Record({0.5: 12.0})])
     log_plan(tmp_path)
-    board.underway[plan.runs[2].training_key] = Underway(0.2, "here")
+    board.underway[plan.runs[2].training_key] = RunningTask(0.2, "here")
     board.write()
     page.goto(serve(tmp_path))
     counts = "4 runs: 1 running, 2 waiting at a rung, 1 pending"
@@ -378,10 +378,10 @@ def test_waiting_and_running_runs_are_told_from_pending_ones(page, plan_of, serv
 def test_a_searchs_trials_are_shown_running_and_have_cut_offs(page, plan_of, serve, tmp_path):
     plan = plan_of("search: {ranges: {lr: {low: 1e-4, high: 1e-2}}, trials: 6, parallel: 3}\nseeds: [1]")
     stages = Stages(plan, Store(tmp_path), True, write=False)
-    board, search = Board(tmp_path / "sweeps/test", stages.cells, stages.search), stages.search
+    board, search = StatusFile(tmp_path / "sweeps/test", stages.cells, stages.search), stages.search
     for segment, score in zip(list(iter(search.take, None)), (5.0, 9.0, 7.0), strict=True):
         search.complete(segment, {segment.runs[0].key: Record({0.5: score})})
-    board.underway[search.take().training_key] = Underway(0.8, "here")
+    board.underway[search.take().training_key] = RunningTask(0.8, "here")
     board.write()
     log_plan(tmp_path)
     page.goto(serve(tmp_path))

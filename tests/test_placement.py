@@ -2,15 +2,15 @@ import pytest
 import torch
 import utilisation
 
-from asqp.cluster.suspects import Suspects
+from asqp.config.spec import Resources
 from asqp.errors import InputError
-from asqp.model import load, shelf
-from asqp.sweep.costs import Costs
-from asqp.sweep.hardware import Hardware, Node, Share, share_for
-from asqp.sweep.placement import Admission, Placement
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.spec import Resources
-from asqp.sweep.store import Record
+from asqp.executors.avoided_nodes import AvoidedNodes
+from asqp.hardware import Allocation, Hardware, Node, allocation_for
+from asqp.model import cache, load
+from asqp.plan.costs import Costs
+from asqp.scheduling.placement import Admission, Placement
+from asqp.scheduling.schedule import Schedule
+from asqp.store.store import Record
 
 HEAD, SMALL, LARGE = Hardware(0, 0, 8e9), Hardware(4, 1, 64e9), Hardware(32, 4, 256e9)
 
@@ -26,7 +26,7 @@ def test_resources_follow_the_backbone(tmp_path):
         "resources: {gpu: 0.25, overrides: [{when: {backbone: ./7b}, set: {gpu: 1, cpu: 8}}]}",
     )
     placement = Placement(plan, cluster(HEAD, SMALL, LARGE))
-    assert [placement.share(cell.settings) for cell in plan.runs_of] == [Share(1, 0.25, 20), Share(8, 1, 4)]
+    assert [placement.share(cell.settings) for cell in plan.runs_of] == [Allocation(1, 0.25, 20), Allocation(8, 1, 4)]
 
 
 def test_set_wins_over_the_resources_of_some_cells(plan_of):
@@ -35,7 +35,7 @@ def test_set_wins_over_the_resources_of_some_cells(plan_of):
 
 
 def test_a_failed_job_goes_to_another_node_if_one_could_take_it(monkeypatch):
-    suspects = Suspects(lambda: [Node("head", "", HEAD), Node("small", "", SMALL), Node("large", "", LARGE)])
+    suspects = AvoidedNodes(lambda: [Node("head", "", HEAD), Node("small", "", SMALL), Node("large", "", LARGE)])
     for _ in range(2):
         assert suspects.to_avoid("a", 1, 1) == set()
         suspects.ended("a", "large", failed=True)
@@ -45,14 +45,17 @@ def test_a_failed_job_goes_to_another_node_if_one_could_take_it(monkeypatch):
     suspects.found_blind("small")
     assert suspects.to_avoid("a", 1, 1) == {"small"} and not suspects.is_stranded("a", 1, 1, ["small"])
     assert suspects.is_stranded("a", 8, 1, ["large"])
-    monkeypatch.setattr("asqp.cluster.suspects._BLIND_SECONDS", 0)
+    monkeypatch.setattr("asqp.executors.avoided_nodes._BLIND_SECONDS", 0)
     suspects.ended("a", "small", failed=False)
     assert suspects.to_avoid("a", 1, 1) == set()
 
 
 def test_threads_do_not_change_with_the_number_of_nodes(plan_of):
     spec, node = plan_of("").spec, Hardware(8, 0, 64e9)
-    assert [share_for(spec, cluster(HEAD, *[node] * n), 4, 10**6) for n in (1, 3)] == [Share(2, 0, 4), Share(2, 0, 12)]
+    assert [allocation_for(spec, cluster(HEAD, *[node] * n), 4, 10**6) for n in (1, 3)] == [
+        Allocation(2, 0, 4),
+        Allocation(2, 0, 12),
+    ]
 
 
 def test_what_no_node_has_is_refused_unless_the_cluster_grows(plan_of):
@@ -63,10 +66,10 @@ def test_what_no_node_has_is_refused_unless_the_cluster_grows(plan_of):
     ]:
         spec = plan_of(f"resources: {resources}").spec
         with pytest.raises(InputError, match=f"{message}.*--autoscaling"):
-            share_for(spec, cluster(*nodes), 1, 1)
-        assert share_for(spec, cluster(*nodes, grows=True), 1, 1).slots == 1
+            allocation_for(spec, cluster(*nodes), 1, 1)
+        assert allocation_for(spec, cluster(*nodes, grows=True), 1, 1).slots == 1
     with pytest.raises(InputError, match="no GPU yet"):
-        share_for(plan_of("").spec, cluster(HEAD, grows=True), 1, 1)
+        allocation_for(plan_of("").spec, cluster(HEAD, grows=True), 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +86,7 @@ def test_bad_resources_are_named(plan_of, resources, message):
 
 
 def test_a_small_job_does_not_take_what_a_waiting_large_one_needs():
-    sizes = quarter, whole, plain = Share(1, 0.25, 20), Share(8, 1, 4), Share(1, 0, 36)
+    sizes = quarter, whole, plain = Allocation(1, 0.25, 20), Allocation(8, 1, 4), Allocation(1, 0, 36)
     admission = Admission(cluster(SMALL, LARGE))
     for job in "abcde":
         admission.handed_out(job, whole)
@@ -98,7 +101,7 @@ def test_a_small_job_does_not_take_what_a_waiting_large_one_needs():
 
 
 def test_a_large_job_is_not_handed_out_before_a_more_urgent_small_one():
-    sizes = quarter, whole, plain = Share(1, 0.25, 20), Share(8, 1, 4), Share(1, 0, 36)
+    sizes = quarter, whole, plain = Allocation(1, 0.25, 20), Allocation(8, 1, 4), Allocation(1, 0, 36)
     admission = Admission(cluster(SMALL, LARGE))
     assert admission.open(sizes, {quarter: (1,), whole: (2,), plain: (0,)}.get) == {quarter, plain}
     assert admission.open(sizes, {quarter: (2,), whole: (1,), plain: (0,)}.get) == {quarter, whole, plain}
@@ -124,8 +127,8 @@ def test_64_simulated_gpus_stay_busy(tmp_path, scenario):
 
 @pytest.mark.parametrize("frozen", [False, True])
 def test_a_model_is_read_once_and_no_run_sees_anothers_weights(tiny_t5, monkeypatch, frozen):
-    reads, kept = [], shelf.Shelf()
-    monkeypatch.setattr(shelf, "read_model", lambda *what: reads.append(what) or load.read_model(*what))
+    reads, kept = [], cache.ModelCache()
+    monkeypatch.setattr(cache, "read_model", lambda *what: reads.append(what) or load.read_model(*what))
     used = kept.backbone(str(tiny_t5), None, "cpu", frozen)
     used.define_token(5, [6, 7])
     if frozen:

@@ -5,7 +5,7 @@ import pytest
 from conftest import ROOT, asqp, write_jsonl
 
 from asqp.errors import InputError
-from asqp.sweep.hardware import Hardware, Share, check_disk, share_for
+from asqp.hardware import Allocation, Hardware, allocation_for, check_disk
 
 
 def cells(plan, *names):
@@ -211,22 +211,22 @@ def test_released_keys_stay_as_they_are(plan_of):
 @pytest.mark.parametrize(
     ("resources", "hardware", "runs", "share"),
     [
-        ("{}", Hardware(8, 0, 64e9), 100, Share(1, 0, 8)),
-        ("{}", Hardware(8, 0, 64e9), 2, Share(4, 0, 2)),
-        ("{}", Hardware(8, 0, 8e9), 100, Share(4, 0, 2)),
-        ("{}", Hardware(32, 2, 64e9), 100, Share(4, 1, 2)),
-        ("{gpu: 0.25}", Hardware(12, 2, 64e9), 100, Share(1, 0.25, 8)),
-        ("{gpu: 0.5, cpu: 4}", Hardware(8, 2, 64e9), 100, Share(4, 0.5, 2)),
+        ("{}", Hardware(8, 0, 64e9), 100, Allocation(1, 0, 8)),
+        ("{}", Hardware(8, 0, 64e9), 2, Allocation(4, 0, 2)),
+        ("{}", Hardware(8, 0, 8e9), 100, Allocation(4, 0, 2)),
+        ("{}", Hardware(32, 2, 64e9), 100, Allocation(4, 1, 2)),
+        ("{gpu: 0.25}", Hardware(12, 2, 64e9), 100, Allocation(1, 0.25, 8)),
+        ("{gpu: 0.5, cpu: 4}", Hardware(8, 2, 64e9), 100, Allocation(4, 0.5, 2)),
     ],
 )
 def test_resources_suit_the_hardware(plan_of, resources, hardware, runs, share):
-    assert share_for(plan_of(f"resources: {resources}").spec, hardware, runs, 60_000_000) == share
+    assert allocation_for(plan_of(f"resources: {resources}").spec, hardware, runs, 60_000_000) == share
 
 
 def test_what_the_machine_lacks_is_refused(plan_of, tmp_path):
     for resources, message in (("{gpu: 1}", "has none"), ("{cpu: 3}", "has 2")):
         with pytest.raises(InputError, match=f"sweep.yaml:1: resources: .*{message}"):
-            share_for(plan_of(f"resources: {resources}").spec, Hardware(2, 0, 8e9), 1, 1)
+            allocation_for(plan_of(f"resources: {resources}").spec, Hardware(2, 0, 8e9), 1, 1)
     with pytest.raises(InputError, match="keep_weights=none"):
         check_disk(tmp_path / "new", 1e18)
 

@@ -16,10 +16,10 @@ from asqp.data.read import is_plain, read_examples, texts_in
 from asqp.data.spacing import spaced_as_in
 from asqp.errors import InputError
 from asqp.files import publish
-from asqp.sweep.inputs import Inputs
-from asqp.sweep.keys import keys_for
-from asqp.sweep.plan import fitted
-from asqp.sweep.store import Store
+from asqp.plan.inputs import Inputs
+from asqp.plan.keys import keys_for
+from asqp.plan.plan import fitted
+from asqp.store.store import Store
 
 TEXT = "The lamp is dim"
 LAMP = Example(TEXT, (Quad("lamp", "LIGHT#POWER", "dim", "negative"),))

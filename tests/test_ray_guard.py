@@ -15,8 +15,8 @@ print(len(asked))
 
 START = """
 import json, os, pathlib, psutil, sys
-from asqp.cluster.local import local_ray
-from asqp.sweep.hardware import Hardware
+from asqp.executors.local_ray import local_ray
+from asqp.hardware import Hardware
 
 def ask(child, question):
     try:
@@ -49,8 +49,8 @@ print(json.dumps(found | {"home": os.environ["HOME"]}))
 
 LONG_TMPDIR = """
 import os, pathlib, sys
-from asqp.cluster.local import local_session
-from asqp.sweep.hardware import Hardware
+from asqp.executors.local_ray import local_session
+from asqp.hardware import Hardware
 
 with local_session(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])) as session:
     import ray

@@ -6,8 +6,8 @@ import sys
 SCRIPT = """
 import gc, sys, threading, time
 from pathlib import Path
-from asqp.cluster.local import local_ray
-from asqp.sweep.hardware import local_hardware
+from asqp.executors.local_ray import local_ray
+from asqp.hardware import local_hardware
 
 def drop_references():
     while cycles:

@@ -13,18 +13,18 @@ from pathlib import Path
 import pytest
 from conftest import asqp, run
 
+from asqp.config.settings import Settings
+from asqp.config.sweep_file import load_sweep
 from asqp.export.choose import choose
+from asqp.hardware import local_hardware
+from asqp.launcher.dry_run import preview
+from asqp.launcher.launch import run_sweep
 from asqp.monitor.status import read_status
 from asqp.monitor.studies import storage_of
 from asqp.monitor.text import status_text
+from asqp.plan.plan import make_plan
 from asqp.report.published import published
-from asqp.settings import Settings
-from asqp.sweep.hardware import local_hardware
-from asqp.sweep.launch import run_sweep
-from asqp.sweep.plan import make_plan
-from asqp.sweep.preview import preview
-from asqp.sweep.store import Store
-from asqp.sweep.sweep_file import load_sweep
+from asqp.store.store import Store
 
 FIRST = Path(__file__).parent / "released" / "0.1.0"
 every_release = pytest.mark.parametrize("release", sorted(FIRST.parent.iterdir()), ids=lambda path: path.name)

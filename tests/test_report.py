@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
+from asqp.config.settings import Settings
+from asqp.config.spec import Wandb
 from asqp.errors import InputError
 from asqp.report.build import load_results
 from asqp.report.formats import as_csv, as_latex, as_markdown, as_text
 from asqp.report.tables import f1_table, robustness_table
-from asqp.settings import Settings
-from asqp.sweep.spec import Wandb
-from asqp.sweep.store import Store
+from asqp.store.store import Store
 from asqp.tracking.read import read_logs
 from asqp.tracking.write import Writer, choose_mode
 

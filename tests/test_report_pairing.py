@@ -7,6 +7,8 @@ from itertools import count
 import pytest
 from simulated import write_sweep
 
+from asqp.plan.baseline_notes import baseline_notes
+from asqp.plan.logged_plan import plan_fields
 from asqp.report.build import load_results
 from asqp.report.charts.every import charts
 from asqp.report.comparisons import differences_table, effects, effects_table
@@ -15,8 +17,6 @@ from asqp.report.layout import where
 from asqp.report.pairing import OLD_LOG
 from asqp.report.results import Results
 from asqp.report.tables import ablation_table, f1_table
-from asqp.sweep.baselines import baseline_notes
-from asqp.sweep.logged_plan import plan_fields
 
 BASE = "base: {dataset: sample, order: dlo, top_k: 1}\n"
 SLOW_THIRD = "axes: {top_k: [1, 2]}\ninclude: [{top_k: 3, lr: 1e-6}]"
@@ -162,6 +162,6 @@ def test_the_plan_foresees_that_a_tuned_cell_gets_the_tuned_baseline(plan_of):
 
 
 def test_the_plans_notes_need_no_heavy_library():
-    code = "import sys, asqp.sweep.baselines, asqp.sweep.logged_plan; print(*sys.modules)"
+    code = "import sys, asqp.plan.baseline_notes, asqp.plan.logged_plan; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "asqp.report.baselines" in imported and not {"polars", "torch", "ray"} & set(imported)
+    assert "asqp.plan.baselines" in imported and not {"polars", "torch", "ray"} & set(imported)

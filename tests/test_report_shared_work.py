@@ -5,10 +5,10 @@ import json
 import pytest
 from simulated import write_log
 
+from asqp.config.settings import Settings
 from asqp.report.build import load_results
 from asqp.report.layout import where
 from asqp.report.savings import pruning_table
-from asqp.settings import Settings
 
 COSTS = ("train_examples", "train_seconds", "eval_seconds")
 #: Settings, training key, run's key, and the seconds of its evaluations: at a rung, and at the end unless it is pruned.

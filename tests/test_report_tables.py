@@ -11,7 +11,10 @@ from conftest import ROOT
 from simulated import grid, write_sweep
 
 from asqp.cli.report import TABLE_NAMES, report
+from asqp.config.settings import DECODER_DEFAULTS, Settings
+from asqp.config.sweep_file import load_sweep
 from asqp.errors import InputError
+from asqp.plan.grid import expand
 from asqp.report.build import all_tables, load_results, write_report
 from asqp.report.comparisons import effects, effects_table
 from asqp.report.finding import findings
@@ -21,9 +24,6 @@ from asqp.report.published import figures, published, published_table
 from asqp.report.results import Results
 from asqp.report.savings import pruning_table
 from asqp.report.tables import ablation_table, f1_table, robustness_table
-from asqp.settings import DECODER_DEFAULTS, Settings
-from asqp.sweep.grid import expand
-from asqp.sweep.sweep_file import load_sweep
 
 DATASETS = ["rest15", "rest16"]
 

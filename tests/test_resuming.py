@@ -2,12 +2,12 @@
 
 import pytest
 
-from asqp.sweep import worker
-from asqp.sweep.job import Workplace
-from asqp.sweep.prepare import Preparation
-from asqp.sweep.retention import Retention
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.store import END, Record, Store
+from asqp.plan.preparation import Preparation
+from asqp.scheduling.retention import Retention
+from asqp.scheduling.schedule import Schedule
+from asqp.store.store import END, Record, Store
+from asqp.tasks import training as worker
+from asqp.tasks.task import TaskContext
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def launch(plan_of, store, tmp_path, tiny_t5, tiny_data):
                 raise KeyboardInterrupt
             updates.append(share)
 
-        place = Workplace(workdir=store.workdir, logs=tmp_path, threads=1, gpu=False)
+        place = TaskContext(workdir=store.workdir, logs=tmp_path, threads=1, gpu=False)
         while segment := schedule.take():
             worker.run_job(preparation.job(segment), place, report)
             retention.review(schedule.complete(segment, store.records(run.key for run in segment.runs)))

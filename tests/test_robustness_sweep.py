@@ -8,16 +8,16 @@ import torch
 from chat_server import rewriting
 from conftest import API_KEY, ROOT, asqp
 
+from asqp.config.sweep_file import load_sweep
 from asqp.data.quads import Example, Quad
 from asqp.errors import InputError
 from asqp.model.load import load
 from asqp.model.locate import locate
+from asqp.plan.grid import expand
 from asqp.rewrite.augment import rewrite_all
 from asqp.rewrite.gate import PERPLEXITY_RATIO, Gate, Rejected
 from asqp.rewrite.perplexity import Perplexity
 from asqp.rewrite.teachers import BUNDLED, load_teacher
-from asqp.sweep.grid import expand
-from asqp.sweep.sweep_file import load_sweep
 
 SWEEP = """
 name: chat

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asqp.sweep.pruning import survivors
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.store import END, Record
+from asqp.scheduling.pruning import survivors
+from asqp.scheduling.schedule import Schedule
+from asqp.store.store import END, Record
 
 
 @given(st.lists(st.integers(0, 6).map(lambda n: n * 3.3), min_size=1, max_size=12), st.floats(0.01, 1))

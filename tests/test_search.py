@@ -10,11 +10,11 @@ from asqp.files import publish
 from asqp.report.build import load_results
 from asqp.report.results import Results
 from asqp.report.search import search_table
-from asqp.sweep.cleaning import clean_up
-from asqp.sweep.retention import Retention
-from asqp.sweep.schedule import Schedule
-from asqp.sweep.stages import Stages
-from asqp.sweep.store import END, Record, Store
+from asqp.scheduling.retention import Retention
+from asqp.scheduling.schedule import Schedule
+from asqp.scheduling.stages import Stages
+from asqp.store.cleaning import clean_up
+from asqp.store.store import END, Record, Store
 from asqp.tracking.read import read_logs
 
 LR = "lr: {low: 1e-6, high: 1e-1, log: true}"
@@ -95,7 +95,7 @@ def test_trials_depend_on_no_timing_interruption_or_earlier_length(plan_of, stor
 def test_stored_trials_hold_whatever_optuna_would_propose_now(plan_of, stores, monkeypatch):
     plan, store = plan_of(f"search: {{trials: 8, ranges: {{{LR}}}}}"), next(stores)
     first = play(plan, store, near(1e-3))
-    monkeypatch.setattr("asqp.sweep.search.schedule.propose", None)
+    monkeypatch.setattr("asqp.scheduling.search.schedule.propose", None)
     assert tried(play(plan, store, near(1e-3))) == tried(first)
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from asqp.config.settings import DECODER_DEFAULTS, Settings
 from asqp.data.datasets import load_dataset
 from asqp.model import prefix_tree as trees
 from asqp.model.decode import generate, generate_guided
@@ -13,7 +14,6 @@ from asqp.model.entropy import score_orders
 from asqp.model.load import backbone_of, load
 from asqp.model.shared_prefix import SharedPrefixBackbone
 from asqp.model.train import Trainer, make_items, summed_loss
-from asqp.settings import DECODER_DEFAULTS, Settings
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 

@@ -15,7 +15,7 @@ from asqp.model.backbone import T5Backbone
 from asqp.model.codec import Codec
 from asqp.model.decode import generate, generate_guided
 from asqp.model.grammar import Grammar, Guide
-from asqp.model.predict import Method, predict
+from asqp.model.predict import DecodingOptions, predict
 from asqp.model.static import search
 from asqp.model.static.automaton import Compiler
 from asqp.model.static.network import Network
@@ -71,7 +71,7 @@ def test_a_model_that_gives_no_numbers_is_reported_and_spoils_no_later_one(t5_ru
     expected, weight = generate(run.backbone, run.codec, ["Hi", "Cold tea ."]), run.backbone.model.shared.weight
     before = weight.data.clone()
     weight.data.fill_(torch.nan)
-    for method in (Method(ORDERS[:1]), Method(ORDERS[:1], 2, constrained=True)):
+    for method in (DecodingOptions(ORDERS[:1]), DecodingOptions(ORDERS[:1], 2, constrained=True)):
         with pytest.raises(FloatingPointError, match="not a number"):
             predict(run.backbone, run.codec, ["Hi", "Cold tea ."], method)
     weight.data.copy_(before)

@@ -5,7 +5,7 @@ from significance import rates, simulate
 from simulated import Sentences, f1
 
 from asqp.metrics.breakdown import sentence_counts
-from asqp.report.axes import free_axes, matching
+from asqp.plan.axes import free_axes, matching
 from asqp.report.comparisons import p_value
 from asqp.report.statistics import RESAMPLES, Difference, Score, difference, holm, resample
 

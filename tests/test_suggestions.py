@@ -2,9 +2,9 @@
 
 import pytest
 
+from asqp.config.settings import DEFAULTS
 from asqp.data.datasets import BUILT_IN
 from asqp.errors import InputError, suggestion
-from asqp.settings import DEFAULTS
 from asqp.targets.orders import BASELINES, ORDERS, STRATEGIES
 
 

@@ -14,11 +14,11 @@ import pytest
 from conftest import run
 from wandb_uploads import UploadServer
 
+from asqp.cgroups import cpu_limits, memory_limits
 from asqp.errors import InputError
 from asqp.model.load import load
 from asqp.model.locate import locate
-from asqp.sweep.cgroups import cpu_limits, memory_limits
-from asqp.sweep.store import Store
+from asqp.store.store import Store
 from asqp.tracking.read import read_logs
 from asqp.tracking.upload import upload_command
 

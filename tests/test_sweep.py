@@ -13,10 +13,10 @@ import pytest
 from conftest import ROOT, asqp, write_jsonl
 
 from asqp.data.datasets import load_dataset
+from asqp.launcher.display import Pace
 from asqp.metrics.breakdown import breakdown
 from asqp.report.results import logged_predictions
-from asqp.sweep.progress import Pace
-from asqp.sweep.store import Store
+from asqp.store.store import Store
 from asqp.tracking.read import read_logs
 from asqp.tracking.records import records
 
@@ -182,15 +182,15 @@ def test_another_sweep_reuses_runs_and_a_failed_one_stops_no_other(swept, copied
 
 
 def test_a_survivor_ends_as_if_it_had_never_paused(swept, tmp_path, plan_of):
-    from asqp.sweep.job import Workplace
-    from asqp.sweep.prepare import Preparation
-    from asqp.sweep.schedule import Segment
-    from asqp.sweep.worker import run_job, run_scoring
+    from asqp.plan.preparation import Preparation
+    from asqp.scheduling.schedule import Segment
+    from asqp.tasks.task import TaskContext
+    from asqp.tasks.training import run_job, run_scoring
 
     plan, store = plan_of(swept.file.read_text()), Store(tmp_path / "straight")
     run, preparation = plan.runs[0], Preparation(plan, store)
     paused = Store(swept.workdir).measurements(run.key)[1.0]
-    place = Workplace(workdir=store.workdir, logs=tmp_path, threads=paused["threads"], gpu=paused["device"] != "cpu")
+    place = TaskContext(workdir=store.workdir, logs=tmp_path, threads=paused["threads"], gpu=paused["device"] != "cpu")
     for scoring in preparation.scorings([run]):
         run_scoring(scoring, place)
     run_job(preparation.job(Segment([run], 1.0)), place)
@@ -200,7 +200,7 @@ def test_a_survivor_ends_as_if_it_had_never_paused(swept, tmp_path, plan_of):
 
 
 def test_no_rewrite_of_a_sentence_outside_the_subset_is_trained_on(plan_of, tmp_path):
-    from asqp.sweep.prepare import Preparation
+    from asqp.plan.preparation import Preparation
 
     plan, store = plan_of("base: {dataset: sample, fraction: 0.1, augment: bisada}"), Store(tmp_path)
     rows = store.rows(Preparation(plan, store).training(plan.runs[0]).key)
@@ -210,7 +210,7 @@ def test_no_rewrite_of_a_sentence_outside_the_subset_is_trained_on(plan_of, tmp_
 
 @pytest.mark.parametrize(("slots", "sizes"), [(1, [30, 30]), (4, [15] * 4), (100, [1] * 60)])
 def test_order_scoring_is_dealt_evenly_to_all_workers(plan_of, tmp_path, slots, sizes):
-    from asqp.sweep.prepare import Preparation
+    from asqp.plan.preparation import Preparation
 
     plan = plan_of("base: {dataset: sample, fraction: 0.25, order: dlo}\nseeds: [1]")
     scorings = Preparation(plan, Store(tmp_path)).scorings(plan.runs, slots)
@@ -261,5 +261,5 @@ def test_a_locked_or_later_store_is_refused(swept, copied):
 
 
 def test_the_model_path_imports_without_the_sweeps_libraries():
-    code = "import sys, asqp.sweep.worker; print(sorted({'ray', 'optuna', 'wandb', 'polars'} & set(sys.modules)))"
+    code = "import sys, asqp.tasks.training; print(sorted({'ray', 'optuna', 'wandb', 'polars'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT) == "[]\n"

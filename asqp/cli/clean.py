@@ -14,7 +14,7 @@ from asqp.cli.monitor import workdir_argument
 def clean(workdir: Path, weights: bool, dry_run: bool, outdated: bool = False) -> None:
     """Delete the checkpoints in DIR that no sweep needs. Kept weights, scores, logs and rewrites stay."""
     from asqp.errors import printable
-    from asqp.sweep.cleaning import amount, clean_up
+    from asqp.store.cleaning import amount, clean_up
 
     found = clean_up(workdir, weights, dry_run, note, outdated)
     for path in found if dry_run else ():

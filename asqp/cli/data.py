@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from asqp.cli.command import Command, note, polarity_option, write_out
+from asqp.config.settings import DEFAULTS
 from asqp.data.check import problems, unreadable
 from asqp.data.datasets import load_dataset
 from asqp.data.leaks import Leak, leaks
@@ -14,7 +15,6 @@ from asqp.data.read import read_examples
 from asqp.data.statistics import statistics
 from asqp.data.write import csv_lines, json_line
 from asqp.errors import printable
-from asqp.settings import DEFAULTS
 
 _SHOWN = 20
 

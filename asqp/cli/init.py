@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from asqp.cli.command import Command, note, polarity_option
+from asqp.config.settings import checked_setting
 from asqp.data.check import problems
 from asqp.data.datasets import BUILT_IN, load_dataset
 from asqp.errors import InputError
 from asqp.files import publish
-from asqp.settings import checked_setting
 
 
 @click.command(cls=Command)
@@ -19,8 +19,8 @@ from asqp.settings import checked_setting
 @polarity_option
 def init(data: str, file: Path, polarities: dict[str, str]) -> None:
     """Write a sweep file that fits a file or folder of labelled sentences, and this machine."""
-    from asqp.sweep.hardware import local_hardware
-    from asqp.sweep.starter import SCHEMA_FILE, starter
+    from asqp.hardware import local_hardware
+    from asqp.plan.starter import SCHEMA_FILE, starter
 
     if os.path.lexists(file):
         raise InputError(f"{file} exists already. Remove it, or give another file with --to.")
@@ -46,6 +46,6 @@ def schema() -> None:
 
 
 def _schema_text() -> str:
-    from asqp.sweep.schema import sweep_schema
+    from asqp.config.schema import sweep_schema
 
     return json.dumps(sweep_schema()) + "\n"

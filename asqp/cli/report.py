@@ -70,7 +70,7 @@ def _launch_order(source: Path | str) -> list[str]:
     """The sweeps of a work directory as `status` and `export` have them, the latest first."""
     if not any(Path(source).expanduser().glob("sweeps/*/status.json")):
         return []
-    from asqp.sweep.latest import sweep_folders
+    from asqp.store.sweeps import sweep_folders
 
     return [folder.name for folder in sweep_folders(Path(source).expanduser())]
 

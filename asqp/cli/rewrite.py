@@ -48,7 +48,7 @@ def rewrite(
     polarities: dict[str, str] | None = None,
 ) -> None:
     """Print a file's accepted rewrites as JSON Lines."""
-    from asqp.sweep.progress import rewriting_bar
+    from asqp.launcher.display import rewriting_bar
 
     examples = read_examples(file, polarities=polarities, note=note)
     if teacher == "rules":

@@ -44,18 +44,18 @@ def sweep(
     if autoscaling and address is None:
         raise click.UsageError("--autoscaling goes with --address.")
     started, budget = time.monotonic(), None if time_budget is None else _seconds(time_budget)
-    from asqp.cluster.joined import cluster_hardware
-    from asqp.sweep.hardware import local_hardware
-    from asqp.sweep.plan import make_plan
-    from asqp.sweep.sweep_file import load_sweep
+    from asqp.config.sweep_file import load_sweep
+    from asqp.executors.cluster import cluster_hardware
+    from asqp.hardware import local_hardware
+    from asqp.plan.plan import make_plan
 
     hardware = local_hardware() if address is None else cluster_hardware(address, autoscaling)
     plan = make_plan(load_sweep(file, hardware.gpus or autoscaling, profile, changes, seeds), workdir)
     for message in plan.notes:
         note(message)
     if dry_run:
-        from asqp.sweep.origins import data_warnings
-        from asqp.sweep.preview import preview, preview_text
+        from asqp.launcher.dry_run import preview, preview_text
+        from asqp.plan.origins import data_warnings
 
         described = preview(plan, workdir, hardware, not no_prune, note)
         for message in data_warnings(plan):
@@ -63,7 +63,7 @@ def sweep(
         click.echo(json.dumps(described, indent=2) if as_json else preview_text(described))
         return
 
-    from asqp.sweep.launch import launch
+    from asqp.launcher.launch import launch
 
     left = budget and budget - (time.monotonic() - started)
     tally, failed_trials, logged = launch(plan, workdir, hardware, not no_prune, address, left)

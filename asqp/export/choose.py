@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from asqp.config.settings import Settings
 from asqp.data.style import Style
 from asqp.errors import InputError, quoted, suggestion
 from asqp.model.locate import locate
-from asqp.settings import Settings
-from asqp.sweep.best import Best, best_run
-from asqp.sweep.history import History, launched_sweeps, read_history
-from asqp.sweep.identities import identity_in, pinned_models
-from asqp.sweep.latest import sweep_folders
-from asqp.sweep.store import END, Store
+from asqp.store.best import Best, best_run
+from asqp.store.history import History, launched_sweeps, read_history
+from asqp.store.identities import identity_in, pinned_models
+from asqp.store.store import END, Store
+from asqp.store.sweeps import sweep_folders
 
 
 @dataclass(frozen=True)

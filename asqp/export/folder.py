@@ -16,7 +16,7 @@ from asqp.export.choose import Choice
 from asqp.model.load import load
 from asqp.model.train import adapt
 from asqp.predict.manifest import MANIFEST_FILE, Manifest
-from asqp.sweep.checkpoints import read_checkpoint
+from asqp.tasks.checkpoints import read_checkpoint
 
 _MAY_BE_PATHS = ("dataset", "backbone", "scorer", "fluency", "teacher", "attack")
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from asqp.config.settings import Settings
 from asqp.digests import shuffled
-from asqp.settings import Settings
 
 T = TypeVar("T")
 

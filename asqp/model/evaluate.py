@@ -7,7 +7,7 @@ from asqp.data.quads import Example, Quad
 from asqp.metrics.f1 import Counts, count, count_as_published
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
-from asqp.model.predict import Answer, Method, predict
+from asqp.model.predict import Answer, DecodingOptions, predict
 
 
 class Prediction(NamedTuple):
@@ -21,7 +21,7 @@ class Prediction(NamedTuple):
 
 def evaluate(backbone: Backbone, codec: Codec, examples: Sequence[Example], beams: int, order: str) -> list[Prediction]:
     """By free decoding."""
-    answers = predict(backbone, codec, [example.text for example in examples], Method([order], beams))
+    answers = predict(backbone, codec, [example.text for example in examples], DecodingOptions([order], beams))
     return [counted(codec, example, answer, order) for example, answer in zip(examples, answers, strict=True)]
 
 

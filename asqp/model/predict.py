@@ -10,7 +10,7 @@ from asqp.model.codec import Codec
 from asqp.model.decode import generate, generate_guided
 
 
-class Method(NamedTuple):
+class DecodingOptions(NamedTuple):
     """How to decode. The names are those of the settings."""
 
     #: Those that the model was trained in, the most frequent first.
@@ -38,7 +38,7 @@ def by_frequency(orders: Iterable[Sequence[str]]) -> dict[str, int]:
     return dict(Counter(order for chosen in orders for order in chosen).most_common())
 
 
-def predict(backbone: Backbone, codec: Codec, sentences: Sequence[str], method: Method) -> list[Answer]:
+def predict(backbone: Backbone, codec: Codec, sentences: Sequence[str], method: DecodingOptions) -> list[Answer]:
     if not (method.constrained or method.views):
         outputs = zip(sentences, generate(backbone, codec, sentences, method.beams), strict=True)
         return [Answer(codec.quads(sentence, ids), ids[-1] != backbone.end, ids) for sentence, ids in outputs]

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from asqp.config.settings import Settings
 from asqp.data.quads import Example
 from asqp.digests import digest
 from asqp.model.backbone import Backbone
@@ -23,7 +24,6 @@ from asqp.model.static.batch import upload
 from asqp.model.static.shapes import Shape, choose_shapes
 from asqp.model.static.update import StaticUpdate
 from asqp.model.vocabulary import Vocabulary
-from asqp.settings import Settings
 
 # Padded tokens per forward pass. A larger batch is split, and its gradients are added up.
 _TOKEN_BUDGET = 4096

@@ -20,7 +20,7 @@ from asqp.monitor.logged import LogIndex
 from asqp.monitor.status import Status, read_status, sweep_folder
 from asqp.report.decisions import Explanation, explain_pruning
 from asqp.report.page import templates
-from asqp.sweep.latest import sweep_folders
+from asqp.store.sweeps import sweep_folders
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"

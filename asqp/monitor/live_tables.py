@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from asqp.monitor.standing import Standing, counted, run_standing, trial_standings
 from asqp.monitor.status import Status
-from asqp.report.axes import shown
+from asqp.plan.axes import shown
 from asqp.report.table import Table
 
 

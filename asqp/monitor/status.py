@@ -10,13 +10,13 @@ from typing import Any
 
 import psutil
 
+from asqp.config.settings import label, varying
+from asqp.config.spec import Prune
 from asqp.errors import InputError, quoted, suggestion
+from asqp.launcher.status_file import FORMAT, HEARTBEAT_SECONDS, STATUS_FILE
 from asqp.monitor.standing import progress, run_standings
-from asqp.settings import label, varying
-from asqp.sweep.board import FORMAT, HEARTBEAT_SECONDS, STATUS_FILE
-from asqp.sweep.latest import sweep_folders as sweep_folders
-from asqp.sweep.spec import Prune
-from asqp.sweep.store import END
+from asqp.store.store import END
+from asqp.store.sweeps import sweep_folders as sweep_folders
 
 Status = dict[str, Any]
 STATES = ("finished", "pruned", "failed", "running", "pending")

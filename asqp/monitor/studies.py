@@ -8,13 +8,13 @@ import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.trial import TrialState, create_trial
 
+from asqp.config.ranges import Range
+from asqp.config.settings import varying
 from asqp.monitor.logged import Timings
 from asqp.monitor.status import Status
 from asqp.monitor.summary import curve
 from asqp.monitor.view import strata
-from asqp.settings import varying
-from asqp.sweep.ranges import Range
-from asqp.sweep.search.propose import distributions
+from asqp.scheduling.search.propose import distributions
 
 
 def storage_of(

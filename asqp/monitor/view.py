@@ -3,11 +3,11 @@
 import math
 from typing import Any, NamedTuple
 
+from asqp.config.settings import label, varying
 from asqp.monitor.standing import SHOWN_STATES, Standing, owner_state, progress
 from asqp.monitor.status import Status
 from asqp.monitor.summary import curve
 from asqp.report.decisions import REASONS, named_strata
-from asqp.settings import label, varying
 
 Owner = dict[str, Any]
 #: The plot inside a chart of 320 by 170.

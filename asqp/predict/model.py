@@ -8,7 +8,7 @@ from pathlib import Path
 from asqp.data.style import Style
 from asqp.errors import InputError
 from asqp.model.load import load
-from asqp.model.predict import Answer, Method, predict
+from asqp.model.predict import Answer, DecodingOptions, predict
 from asqp.predict.containers import texts_of
 from asqp.predict.manifest import read_manifest
 from asqp.predict.pieces import Piece, pieces
@@ -29,7 +29,7 @@ class Model:
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"{folder}: the model cannot be loaded ({cause}). Export it again.") from None
         self._codec = manifest.codec(self._backbone)
-        self._method = Method(
+        self._method = DecodingOptions(
             manifest.orders, manifest.beams, manifest.constrained, manifest.views, manifest.vote_share
         )
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.report.axes import applies, shown
-from asqp.report.baselines import choice_notes
+from asqp.config.settings import label, varying
+from asqp.plan.axes import applies, shown
+from asqp.plan.baselines import choice_notes
 from asqp.report.pairing import OLD_LOG
 from asqp.report.results import DIFFERENCE, Results
 from asqp.report.statistics import LEVEL, difference, holm
 from asqp.report.table import Column, Row, Table, cell_table, heading, number, shared_notes
-from asqp.settings import label, varying
 
 NAMES = {"test_f1": "test F1", "adv_f1": "adversarial F1", "gap": "gap"}
 FEW_SEEDS = "With two or three seeds, the test finds only large differences."

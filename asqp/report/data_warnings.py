@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from asqp.report.axes import Values
+from asqp.plan.axes import Values
 from asqp.report.results import Results
 
 #: Each warning's note begins with this, and no other note does.

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from asqp.data.quads import POLARITIES
-from asqp.report.axes import described
+from asqp.plan.axes import described
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
 from asqp.report.table import Table, number

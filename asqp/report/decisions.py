@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.report.axes import key
+from asqp.config.settings import label, varying
+from asqp.config.spec import Prune
+from asqp.plan.axes import key
 from asqp.report.table import Table, number
-from asqp.settings import label, varying
-from asqp.sweep.pruning import cut_off, dealt, share_kept
-from asqp.sweep.spec import Prune
+from asqp.scheduling.pruning import cut_off, dealt, share_kept
 
 Entry = Mapping[str, Any]
 #: Why a cell goes on, by the `reason` of its decision.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from asqp.metrics.summary import FULL_COVERAGE
-from asqp.report.axes import described
+from asqp.plan.axes import described
 from asqp.report.comparisons import FEW_SEEDS, interval, p_value
 from asqp.report.results import Results
 from asqp.report.statistics import LEVEL

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from asqp.config.settings import DEFAULTS
 from asqp.errors import InputError, quoted, suggestion
-from asqp.report.axes import applies, shown
+from asqp.plan.axes import applies, shown
 from asqp.report.results import Results
-from asqp.settings import DEFAULTS
 
 
 @dataclass(frozen=True)

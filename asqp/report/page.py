@@ -9,7 +9,7 @@ import jinja2
 import polars as pl
 
 from asqp.errors import printable
-from asqp.report.axes import described
+from asqp.plan.axes import described
 from asqp.report.charts.chart import Chart
 from asqp.report.columns import estimated_width, name_columns
 from asqp.report.decisions import explain_pruning

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from asqp.report.axes import Values, applies, free_axes, matching
-from asqp.settings import varying
+from asqp.config.settings import varying
+from asqp.plan.axes import Values, applies, free_axes, matching
 
 OLD_LOG = (
     "The sweep's log is older than asqp 0.5, and does not say which settings come from include and which follow an "

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from asqp.report.axes import APART, described, key, shown
+from asqp.config.settings import varying
+from asqp.plan.axes import APART, described, key, shown
 from asqp.report.layout import Layout
 from asqp.report.results import STATUSES, Results
 from asqp.report.table import PERCENT, Column, Row, Table, heading, in_order, marked, number, seeds, shared_notes
-from asqp.settings import varying
 
 UPDATES = Column("updates", lambda row: number(row["updates"], ".0f"), ("updates",))
 _SEEDS = Column("seeds", seeds, STATUSES)

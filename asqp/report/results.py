@@ -9,14 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from asqp.config.settings import DEFAULTS
 from asqp.errors import InputError, quoted, suggestion
 from asqp.metrics.breakdown import breakdown
-from asqp.report.axes import free_axes
-from asqp.report.baselines import Choice, choose_baselines
+from asqp.plan.axes import free_axes
+from asqp.plan.baselines import Choice, choose_baselines
 from asqp.report.pairing import Design, design_of, searched_settings
 from asqp.report.shared_work import counted_once
 from asqp.report.statistics import Score, difference, holm, resample
-from asqp.settings import DEFAULTS
 from asqp.tracking.read import UNREADABLE, Log
 
 SCORES = ("dev_f1", "test_precision", "test_recall", "test_f1", "adv_f1")

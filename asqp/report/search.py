@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from asqp.report.axes import shown
+from asqp.plan.axes import shown
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
 from asqp.report.table import Table, number

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.report.axes import OUTER, Values, key, outer_first, shown
+from asqp.config.settings import DEFAULTS, varying
+from asqp.plan.axes import OUTER, Values, key, outer_first, shown
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
-from asqp.settings import DEFAULTS, varying
 
 Row = dict[str, Any]
 #: (row, column)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from asqp.config.settings import label, varying
 from asqp.metrics.summary import FULL_COVERAGE
 from asqp.report.comparisons import INTERVAL, P_HOLM, baseline_choice_notes, test_notes, with_star
 from asqp.report.finding import best_cells
@@ -12,7 +13,6 @@ from asqp.report.pivot import UPDATES, pivot_table
 from asqp.report.published import with_published
 from asqp.report.results import Results
 from asqp.report.table import Column, Row, Table, cell_table, mean, number
-from asqp.settings import label, varying
 
 GAP_COLUMNS = [
     mean("standard F1", "standard_f1", spread=True),

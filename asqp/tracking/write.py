@@ -12,8 +12,8 @@ from typing import Any
 import wandb
 from wandb.sdk.mailbox import HandleAbandonedError, MailboxClosedError
 
+from asqp.config.spec import Wandb
 from asqp.digests import digest
-from asqp.sweep.spec import Wandb
 from asqp.tracking.account import logged_in, recorded_setting
 from asqp.tracking.read import FORMAT, SWEEP_FILE
 from asqp.tracking.upload import upload_command

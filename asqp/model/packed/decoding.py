@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from asqp.model.packed.kv_cache import KVCache
 from asqp.model.packed.layers import Keys, cross_attention, feed_forward, keys_of, position_bias
 from asqp.model.packed.layout import Grid
-from asqp.model.packed.past import Past
 from asqp.model.packed.products import LaidOut, Project, project
 
 #: The keys of finished sentences are dropped once less than this share of the sentences is left.
@@ -25,7 +25,7 @@ class PackedDecoding:
         ]
         self._owners = torch.arange(words.rows)
         self._grid = Grid.of_lengths([1] * words.rows)
-        self._past = Past(len(decoder.block), words.rows, decoder.config.num_heads, decoder.config.d_kv, memory)
+        self._past = KVCache(len(decoder.block), words.rows, decoder.config.num_heads, decoder.config.d_kv, memory)
 
     def step(self, tokens: Tensor | None) -> Tensor:
         states = self._decoder.embed_tokens(torch.full_like(self._owners, self._start) if tokens is None else tokens)

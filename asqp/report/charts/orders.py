@@ -6,7 +6,7 @@ from statistics import fmean
 
 import polars as pl
 
-from asqp.report.axes import described, key
+from asqp.plan.axes import described, key
 from asqp.report.charts.chart import Chart, Point, grouped
 from asqp.report.charts.series import apart_from, finished_cells, follower_caption, summaries_by_cell
 from asqp.report.published import cited, published

@@ -3,7 +3,7 @@
 import math
 from statistics import fmean
 
-from asqp.report.axes import described, key, matching
+from asqp.plan.axes import described, key, matching
 from asqp.report.charts.chart import Chart, Point, grouped
 from asqp.report.charts.series import apart_from, facets, finished_cells, follower_caption, keys_by_cell, namer, spread
 from asqp.report.results import Results

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from asqp.report.axes import APART, applies, described, key
+from asqp.plan.axes import APART, applies, described, key
 from asqp.report.charts.chart import grouped
 from asqp.report.pairing import OLD_LOG
 from asqp.report.results import Results

@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 import yaml
 
-from asqp.report.axes import Values, described, key
+from asqp.config.settings import DEFAULTS, Settings
+from asqp.plan.axes import Values, described, key
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
 from asqp.report.table import Row, Table, heading, number
-from asqp.settings import DEFAULTS, Settings
 
 _FOLDER = Path(__file__).parent
 _VARIED = ("dataset", "fraction", "backbone", "order", "top_k", "template", "augment")

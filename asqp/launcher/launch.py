@@ -1,0 +1,266 @@
+"""Running a plan from start to end."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from asqp.chatter import diverted
+from asqp.errors import InputError
+from asqp.executors.ray_executor import RayExecutor
+from asqp.hardware import Hardware
+from asqp.launcher.display import Display, rewriting_bar
+from asqp.launcher.progress import ProgressReporter
+from asqp.launcher.refusal import undone_if_refused
+from asqp.launcher.status_file import StatusFile
+from asqp.launcher.wandb_logger import WandbLogger
+from asqp.plan.costs import Costs
+from asqp.plan.origins import found_warnings, origins_of, warning_text, write_origins
+from asqp.plan.plan import Plan, Run, fitted
+from asqp.plan.preparation import Preparation
+from asqp.plan.rewrites import Rewrites
+from asqp.rewrite.shortfall import shortfalls
+from asqp.scheduling.dispatch import Dispatcher
+from asqp.scheduling.forecast import Forecast
+from asqp.scheduling.gpus import check_gpus, probe_gpus
+from asqp.scheduling.preflight import chat_template_notes, checked_placement, searched_settings
+from asqp.scheduling.restoration import Restoration, lost_runs
+from asqp.scheduling.schedule import Schedule
+from asqp.scheduling.stages import Stages
+from asqp.scheduling.stopping import StopRequest
+from asqp.scheduling.throughput import Throughput
+from asqp.store.history import History, read_history
+from asqp.store.identities import pin_models
+from asqp.store.store import Store
+from asqp.tasks.attempt import NO_SPACE
+
+
+class Ending(NamedTuple):
+    #: The number of runs by status. `unrestored` counts the best runs whose weights could not be brought back.
+    tally: Counter[str]
+    #: See `SearchSchedule.failures`.
+    failed_trials: int
+    #: False if the time ran out before the sweep had a W&B log.
+    logged: bool = True
+
+
+class _LateInPreparing(Exception):
+    pass
+
+
+def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True) -> Counter[str]:
+    """Trains what is missing and brings the W&B logs up to date. Returns the number of runs by status."""
+    return launch(plan, workdir, hardware, prune).tally
+
+
+def launch(
+    plan: Plan,
+    workdir: Path,
+    hardware: Hardware,
+    prune: bool = True,
+    address: str | None = None,
+    seconds: float | None = None,
+) -> Ending:
+    """`address` is that of a Ray cluster, whose `hardware` it is. After `seconds`, runs are saved and left pending."""
+    store, plan, brake = Store(workdir), fitted(plan, workdir), StopRequest(seconds)
+    try:
+        with brake.listening(), store.locked():
+            return _Launch(Stages(plan, store, prune), store, hardware, address, brake).run()
+    except OSError as error:
+        if error.errno not in NO_SPACE:
+            raise
+        raise InputError(
+            f"{store.workdir}: the disk is full ({error.strerror}). What had finished is kept. "
+            "Make room, for example with `asqp clean`, and the same command goes on."
+        ) from None
+
+
+class _Launch:
+    def __init__(
+        self, stages: Stages, store: Store, hardware: Hardware, address: str | None, brake: StopRequest
+    ) -> None:
+        self._stages, self._store, self._hardware, self._address, self._brake = stages, store, hardware, address, brake
+        plan = stages.cells.plan
+        self._logs = store.sweep_folder(plan.spec.name) / "logs"
+        self._forecast, self._notes = None, []
+        cells = (*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0]))
+        self._warnings, self._started = found_warnings(plan), time.time()
+        self._origins = origins_of(plan, {settings.backbone for settings in cells}, self._warnings)
+        self._earlier = read_history(store, plan.spec.name)
+        #: Whether all that could refuse the launch has passed.
+        self._admitted = False
+        self._trained: set[str] = set()
+        self._restorations: list[Restoration] = []
+        if any(schedule.pending() for schedule in stages.all) or self._lost():
+            placement = checked_placement(stages.all, store, hardware)
+            self._notes = chat_template_notes(plan, searched_settings(stages.all[0]))
+            if placement.uses_gpus and not address:
+                self._notes += check_gpus({"this machine": probe_gpus()}, stages.all, placement, store)
+            self._forecast = Forecast(Costs(plan.inputs, plan.spec.engine), placement, Throughput(store))
+        self._board = StatusFile(self._logs.parent, stages.cells, stages.search)
+        self._board.deadline = brake.deadline
+
+    def run(self) -> Ending:
+        board, logged = self._board, True
+        if self._earlier:  # one from an earlier release is in the status file, which is about to be replaced
+            self._earlier.save(self._store)
+        with undone_if_refused(self._logs.parent, lambda: self._admitted), board.beating():
+            try:
+                self._run()
+            except _LateInPreparing:
+                logged = False
+            except KeyboardInterrupt:
+                board.end("interrupted")
+                raise
+            except Exception as error:
+                board.end("halted", str(error))
+                raise
+            finally:
+                if self._admitted:
+                    self._history().save(self._store)
+            unrestored = sum(len(each.plan.runs) - each.tally()["finished"] for each in self._restorations)
+            tally = self._stages.cells.tally() + Counter(unrestored=unrestored)
+            board.end("stopped" if tally["pending"] else "finished")
+        search = self._stages.search
+        return Ending(tally, search.failures() if search else 0, logged)
+
+    def _run(self) -> None:
+        stages, board = self._stages, self._board
+        with (
+            diverted(self._logs / "launcher.log") as terminal,
+            Display(terminal, board.note) as display,
+            ExitStack() as last,
+            closing(
+                RayExecutor(self._store, self._logs, self._hardware, self._address, self._brake, display, board)
+            ) as crew,
+        ):
+            warnings = map(warning_text, self._warnings if self._forecast else ())
+            for message in (*stages.notes(), *self._notes, *warnings):
+                display.note(message)
+            rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
+            if self._address and self._forecast:
+                crew.join(stages.all, self._forecast.placement)
+                crew.rewrite(rewrites.unwritten())
+                if self._brake.is_late and rewrites.unwritten():
+                    raise _LateInPreparing
+            with display.paused(), rewriting_bar(terminal) as progress:
+                rewrites.fetch(partial(self._follow, progress))
+            preparation = Preparation(stages.cells.plan, self._store)
+            self._admit()
+            logbook = WandbLogger(
+                stages.cells, preparation, self._store, self._hardware, display.note, stages.search, self._warnings
+            )
+            last.enter_context(closing(logbook))
+            last.callback(logbook.log_sweep)
+            gauge = ProgressReporter(display, board, self._forecast, lambda: logbook.link)
+            self._introduce(preparation, display.note)
+
+            if (search := stages.search) and search.pending():
+                self._work(search, preparation, crew, logbook, gauge)
+                if search.pending():
+                    return
+                stages.end_search()
+                board.schedule, preparation = stages.cells, Preparation(stages.cells.plan, self._store)
+                self._history().save(self._store)
+                logbook.follow(stages.cells, preparation)
+                self._report_rewrites(preparation, lambda _: None)
+            if search:
+                logbook.log_runs(search.plan.runs)
+                for study in (study for study in search.studies if search.winner(study) is None):
+                    display.note(f"No trial of {study.label} finished, so it runs with the file's own values.")
+            self._work(stages.cells, preparation, crew, logbook, gauge)
+            self._restore(preparation, crew, logbook, gauge)
+
+    def _history(self) -> History:
+        """The sweep's, with this launch as it stands."""
+        earlier = self._earlier or History(name=self._stages.cells.plan.spec.name)
+        return earlier.after([*self._restorations, *self._stages.all], self._origins, self._started)
+
+    def _admit(self) -> None:
+        self._admitted = True
+        pin_models(self._store, self._stages.cells.plan.inputs.located())
+        self._history().save(self._store)
+        write_origins(self._origins, self._logs.parent)
+
+    def _lost(self) -> list[Run]:
+        if any(schedule.pending() for schedule in self._stages.all):
+            return []
+        # Weights that this launch has just failed to write would fail again.
+        lost = lost_runs(self._stages.cells.plan, self._history(), self._store)
+        return [run for run in lost if run.training_key not in self._trained]
+
+    def _restore(
+        self, preparation: Preparation, crew: RayExecutor, logbook: WandbLogger, gauge: ProgressReporter
+    ) -> None:
+        plan = self._stages.cells.plan
+        if not (self._forecast and (runs := self._lost())):
+            return
+        for run in runs:
+            gauge.display.note(
+                f"The weights of the best run, {plan.labels[run.cell]} seed={run.seed}, are gone or damaged, so it "
+                "trains again. Its scores stay. `--set keep_weights=none` does without them."
+            )
+        self._restorations.append(restoration := Restoration(plan, runs))
+        self._history().save(self._store)
+        self._work(restoration, preparation, crew, logbook, gauge)
+
+    def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:
+        progress(done, total)
+        self._board.announce(f"rewriting: {done}/{total} sentences")
+        if self._brake.is_late and self._forecast:
+            raise _LateInPreparing
+
+    def _work(
+        self,
+        schedule: Schedule,
+        preparation: Preparation,
+        crew: RayExecutor,
+        logbook: WandbLogger,
+        gauge: ProgressReporter,
+    ) -> None:
+        history = self._history() if schedule is self._stages.cells else None
+        dispatcher = Dispatcher(
+            schedule, preparation, self._store, logbook, gauge.display, self._logs, gauge, self._brake, history
+        )
+        if (search := self._stages.search) and schedule is not search:
+            search.release_weights()
+        if not (self._forecast and (pending := schedule.pending())) or self._brake.is_late:
+            return
+        self._trained |= {run.training_key for run in pending if schedule is self._stages.cells}
+        logbook.log_sweep()
+        crew.score(pending, preparation, self._forecast.placement)
+        try:
+            crew.train(dispatcher, self._forecast.placement)
+        finally:
+            self._forecast.throughput.save()
+        self._board.underway.clear()
+        gauge.read(schedule)
+        if self._brake.halt:
+            raise InputError(self._brake.halt)
+
+    def _introduce(self, preparation: Preparation, note: Callable[[str], None]) -> None:
+        schedule, search = self._stages.cells, self._stages.search
+        plan = schedule.plan
+        text = f"{plan.spec.name}: {len(plan.runs_of)} cells, {len(plan.runs)} runs, {len(schedule.pending())} to run"
+        if search and search.pending():
+            trials = sum(len(study.trials) + search.unproposed(study) for study in search.studies)
+            text += f" after a search of {trials} trials"
+        if self._forecast:
+            sizes = " or ".join(f"{share.slots} at a time ({share})" for share in self._forecast.placement.shares)
+            text += f", {sizes}. Logs: {self._logs}"
+        note(text if self._forecast else f"{text}.")
+        if damaged := sorted(self._store.damaged | preparation.rewrites.damaged):
+            note(f"Damaged files of the store, whose content is made again: {len(damaged)}, such as {damaged[0]}")
+        kept = (plan.spec.name in self._store.claims(run.training_key) for run in plan.runs)
+        if plan.spec.keep_weights == "none" and not schedule.pending() and any(kept):
+            note("The weights that earlier launches kept stay. `asqp clean --weights` deletes them.")
+        self._report_rewrites(preparation, note)
+
+    def _report_rewrites(self, preparation: Preparation, note: Callable[[str], None]) -> None:
+        for shortfall in shortfalls(preparation.rewrite_statistics):
+            note(shortfall)
+        if rejected := preparation.rewrites.write_rejections(path := self._logs.with_name("rejections.jsonl")):
+            note(f"Rewrites rejected by the gate: {rejected}. See {path}")

@@ -1,0 +1,100 @@
+"""Which baseline each cell is compared with, and why. Planning uses this too, so it imports no polars."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from asqp.config.settings import DEFAULTS, label, varying
+from asqp.plan.axes import APART, Values, key
+
+#: A note names this many cells, and counts the rest.
+_NAMED = 4
+
+
+class Choice(NamedTuple):
+    """How one cell came by its baseline. Cells are positions in the sweep."""
+
+    baseline: int
+    #: The baselines with the cell's dataset, backbone and fraction.
+    candidates: tuple[int, ...]
+    #: `only`, `alike` (it shares the most settings), `search` (it is tuned if the cell is) or `last` (of equals).
+    reason: str
+
+
+def choose_baselines(cells: Sequence[Mapping[str, Any]]) -> dict[int, Choice]:
+    """The choice of each cell that is no baseline and has one. `cells` are as the sweep logs them.
+
+    What a search chose for the cells does not count, and a tuned cell prefers a tuned baseline.
+    """
+    settings = _before_search(cells)
+    groups: dict[object, tuple[int, ...]] = defaultdict(tuple)
+    for index, cell in enumerate(cells):
+        if cell["baseline"]:
+            groups[key(settings[index], APART)] += (index,)
+
+    def likeness(one: int, other: int) -> tuple[int, bool, int]:
+        same = sum(settings[one].get(name) == settings[other].get(name) for name in DEFAULTS)
+        return same, ("untuned" in cells[one]) == ("untuned" in cells[other]), other
+
+    choices = {}
+    for index, cell in enumerate(cells):
+        if not cell["baseline"] and (candidates := groups.get(key(settings[index], APART))):
+            best, *others = sorted((likeness(index, other) for other in candidates), reverse=True)
+            reason = "only"
+            if others:
+                reason = "alike" if best[0] > others[0][0] else "search" if best[1] > others[0][1] else "last"
+            choices[index] = Choice(best[2], candidates, reason)
+    return choices
+
+
+def choice_notes(cells: Sequence[Mapping[str, Any]], choices: Mapping[int, Choice]) -> list[str]:
+    """Says which baseline was taken and why, for those of `choices` that had several to take from."""
+    if not (choices := {index: choice for index, choice in choices.items() if choice.reason != "only"}):
+        return []
+    settings = _before_search(cells)
+    groups = {choice.candidates for choice in choices.values()}
+    differing = {name for group in groups for name in varying([settings[index] for index in group])}
+    names, labelled = [name for name in DEFAULTS if name in differing], varying(settings)
+    partly_tuned = len({"untuned" in cells[index] for group in groups for index in group}) > 1
+
+    def name_of(index: int, shown_settings: Sequence[str]) -> str:
+        tuning = " (tuned)" if "untuned" in cells[index] else " (not tuned)"
+        return label(settings[index], shown_settings) + tuning * partly_tuned
+
+    def baseline_name(index: int) -> str:
+        # A setting that is null is left out of a label, and may be all that tells this baseline from the others.
+        unset = [f"{name}=null" for name in names if DEFAULTS[name] is None and name not in settings[index]]
+        return " ".join([name_of(index, names), *unset])
+
+    own, rest = [], defaultdict(list)
+    for index, choice in choices.items():
+        if choice.reason == "alike" and names and key(settings[index], names) == key(settings[choice.baseline], names):
+            own.append(index)
+        else:
+            rest[baseline_name(choice.baseline), choice.reason].append(name_of(index, labelled))
+    candidates = (baseline_name(index) for group in sorted(groups) for index in group)
+    notes = [f"Several baselines have the same dataset, backbone and fraction: {_listed(candidates)}."]
+    if own:
+        notes.append(f"A cell is compared with the one that has its own {' and '.join(names)}.")
+    reasons = {
+        "alike": "the two share the most settings",
+        "search": "several are equally alike, and both of these are tuned or neither is",
+        "last": "several are equally alike, and this is the last of them in the sweep",
+    }
+    for (name, reason), labels in list(rest.items())[:_NAMED]:
+        which = labels[0] if len(labels) == 1 else f"each of {_listed(labels)}"
+        notes.append(f"The baseline of {which} is {name}, because {reasons[reason]}.")
+    if len(rest) > _NAMED:
+        notes.append("The other cells follow the same rule, and the table of differences names each one's baseline.")
+    if names and rest:
+        notes.append(f"To choose yourself, give baseline one value of {' and '.join(names)}.")
+    return notes
+
+
+def _before_search(cells: Sequence[Mapping[str, Any]]) -> list[Values]:
+    return [cell.get("untuned", cell["settings"]) for cell in cells]
+
+
+def _listed(labels: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(labels))
+    return "; ".join(distinct[:_NAMED]) + f" and {len(distinct) - _NAMED} more" * (len(distinct) > _NAMED)

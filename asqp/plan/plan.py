@@ -1,0 +1,185 @@
+"""A sweep's plan: its cells, their runs and the keys of those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from asqp.config.settings import Settings, label, varying
+from asqp.config.spec import Choices, Spec, matches
+from asqp.config.sweep_file import SweepFile
+from asqp.data.benchmarks import BENCHMARKS, MissingDataset
+from asqp.data.datasets import BUILT_IN
+from asqp.plan.baseline_notes import baseline_notes
+from asqp.plan.defaults import cell_defaults
+from asqp.plan.grid import Cell, Defaults, expand, varied
+from asqp.plan.inputs import Inputs
+from asqp.plan.keys import keys_for
+from asqp.store.identities import identity_in, pinned_models, with_first_seen
+from asqp.store.store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    cell: Cell
+    seed: int
+    training_key: str
+    key: str
+    #: A search's trial, which is never scored on test.
+    dev_only: bool = False
+
+
+@dataclass
+class Plan:
+    file: SweepFile
+    inputs: Inputs
+    runs_of: dict[Cell, list[Run]]
+    #: What the user should know before it runs.
+    notes: list[str] = field(default_factory=list)
+    #: The missing benchmarks, with the dataset that is used for each.
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    #: What the cells were expanded with.
+    defaults: Defaults = lambda _: {}
+
+    def varied(self, cell: Cell, changes: dict[str, Any]) -> Settings:
+        """The settings that a cell has with some of them changed."""
+        return _stood_in(varied(self.spec, cell, changes, self.defaults), self)
+
+    def selects(self, selector: Choices, cell: Cell, changes: dict[str, Any]) -> bool:
+        """Selectors name a benchmark, not its stand-in."""
+        return matches(selector, varied(self.spec, cell, changes, self.defaults).effective())
+
+    def runs_for(self, cell: Cell, seeds: tuple[int, ...]) -> list[Run]:
+        keys = keys_for(cell.settings, seeds, self.inputs)
+        return [Run(cell, seed, *pair) for seed, pair in zip(seeds, keys, strict=True)]
+
+    @property
+    def spec(self) -> Spec:
+        return self.file.spec
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for runs in self.runs_of.values() for run in runs]
+
+    @cached_property
+    def labels(self) -> dict[Cell, str]:
+        settings = {cell: cell.settings.effective() for cell in self.runs_of}
+        names = varying(list(settings.values()))
+        return {cell: label(values, names) for cell, values in settings.items()}
+
+
+def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
+    """Reads the data, for its keys. Loads no model and writes nothing to the work directory.
+
+    A sweep that asqp 0.1 began in `workdir` goes on with that release's rewrites, so that its results stay its own.
+    """
+    plan = _plan(file, Inputs(file), as_first_release=False)
+    return plan if workdir is None else fitted(plan, workdir)
+
+
+def fitted(plan: Plan, workdir: Path) -> Plan:
+    """The plan with the keys that an earlier release gave its runs, if that began `workdir`.
+
+    Local models keep their identities. The data is read as it was then, and the gate stays `terms`, if `workdir` has
+    more results of that.
+    """
+    store = Store(workdir)
+    if (pins := with_first_seen(pinned_models(store), plan.inputs.located())) != plan.inputs.pins:
+        inputs, before = plan.inputs.with_pins(pins), plan.inputs.pins
+        same = all(identity_in(pins, model) == identity_in(before, model) for model in inputs.located())
+        plan = replace(plan, inputs=inputs) if same else _plan(plan.file, inputs, as_first_release=False)
+    if pins is None or not store.sweep_folder(plan.spec.name).is_dir():
+        return plan
+    best = _with_its_gate(plan, store, workdir)
+    names = {cell.settings.dataset for cell in plan.runs_of} - set(BUILT_IN)
+    unmended = Inputs(plan.file, as_published=True).with_pins(pins)
+    if plan.inputs.as_published or all(unmended.dataset(name) == plan.inputs.dataset(name) for name in names):
+        return best
+    earlier = _with_its_gate(_plan(plan.file, unmended, as_first_release=False), store, workdir)
+    note = (
+        f"{workdir} has results of this sweep from before asqp 0.5, so its terms keep their own spacing and its texts "
+        "their byte-order marks. Under another `name` these are mended, and the sweep trains again."
+    )
+    return _further(best, earlier, store, note)
+
+
+def _with_its_gate(plan: Plan, store: Store, workdir: Path) -> Plan:
+    if not store.begun_by_first_release():
+        return plan
+    note = (
+        f"{workdir} has results of this sweep from asqp 0.1, so it goes on with `gate: terms`, which gives the same "
+        "rewrites. `--set gate=full` takes the whole gate, and computes again what depends on rewrites."
+    )
+    return _further(plan, _plan(plan.file, plan.inputs, as_first_release=True), store, note)
+
+
+def _further(plan: Plan, earlier: Plan, store: Store, note: str) -> Plan:
+    """The plan, or else an earlier release's plan with the note, if the store has more results of that."""
+    if _progress(earlier, store) <= _progress(plan, store):
+        return plan
+    earlier.notes.append(note)
+    return earlier
+
+
+def _progress(plan: Plan, store: Store) -> int:
+    return sum(store.entries(run.key) for run in plan.runs)
+
+
+def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
+    plan = Plan(file, inputs, {})
+    if file.reason:
+        plan.notes.append(f"Profile {file.profile}: {file.reason}.")
+
+    def cells_with(*on_sample: str) -> list[Cell]:
+        plan.defaults = lambda own: cell_defaults(own, inputs, on_sample, as_first_release)
+        return expand(file.spec, str(file.path), plan.defaults)
+
+    _find_stand_ins(cells := cells_with("sample"), plan)
+    if plan.stand_ins and file.spec.fallback_dataset == "sample":
+        cells = cells_with("sample", *plan.stand_ins)
+    for cell in cells:
+        cell.settings = _stood_in(cell.settings, plan)
+    cells = merged(cells)
+    if file.spec.baseline and not any(cell.baseline for cell in cells):
+        plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
+    plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
+    plan.notes += [*baseline_notes(plan), *inputs.notes]
+    return plan
+
+
+def _find_stand_ins(cells: Sequence[Cell], plan: Plan) -> None:
+    fallback = plan.spec.fallback_dataset
+    for name in dict.fromkeys(cell.settings.dataset for cell in cells):
+        try:
+            plan.inputs.dataset(name)
+        except MissingDataset as error:
+            if fallback is None:
+                raise
+            plan.stand_ins[name] = fallback
+            plan.notes.append(
+                f"{error}\nUsing the dataset {fallback} in place of {name}, with fractions scaled to keep the "
+                f"number of training sentences. The results are labelled {fallback}."
+            )
+
+
+def _stood_in(settings: Settings, plan: Plan) -> Settings:
+    """With `fallback_dataset` for a missing benchmark.
+
+    Fractions are scaled to keep the number of sentences: 5% of a small stand-in would teach a model nothing.
+    """
+    if (stand_in := plan.stand_ins.get(settings.dataset)) is None:
+        return settings
+    scale = BENCHMARKS[settings.dataset].train_sentences / len(plan.inputs.dataset(stand_in).train)
+    fraction = min(1.0, float(f"{settings.fraction * scale:.2g}"))
+    return Settings(**settings.model_copy(update={"dataset": stand_in, "fraction": fraction}).effective())
+
+
+def merged(cells: Sequence[Cell]) -> list[Cell]:
+    """The first of each set of cells whose settings have become equal."""
+    distinct: dict[object, Cell] = {}
+    for cell in cells:
+        distinct.setdefault((cell.settings, cell.fixed), cell)
+    for cell in distinct.values():
+        cell.twin = cell.twin and distinct[cell.twin.settings, cell.twin.fixed]
+    return list(distinct.values())

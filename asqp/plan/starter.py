@@ -1,0 +1,61 @@
+"""A first sweep file for a dataset and a machine."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+
+from asqp.data.check import UNREADABLE
+from asqp.data.datasets import Dataset
+from asqp.hardware import Hardware
+from asqp.model.coverage import unknown_characters
+from asqp.model.locate import Located
+
+SCHEMA_FILE = "sweep.schema.json"
+#: About how many input-target pairs a run trains on, unless one epoch has more.
+_PAIRS = {"cpu": 2_500, "gpu": 60_000}
+_MOST_EPOCHS = 20
+#: On a CPU, scoring the orders of more sentences would take longer than training on them.
+_MOST_SCORED = 1_000
+
+
+def starter(name: str, data: str, dataset: Dataset, hardware: Hardware, polarities: Mapping[str, str]) -> str:
+    """`data` is the dataset's name, or its path from the sweep file."""
+    device, size, sentences = *(("gpu", "base") if hardware.gpus else ("cpu", "small")), len(dataset.train)
+    backbone, why = f"google-t5/t5-{size}", "for a GPU" if hardware.gpus else "for a CPU; t5-base is better and slower"
+    if (unknown := unknown_characters(Located(backbone, backbone), dataset.texts)) and unknown[0] > UNREADABLE:
+        backbone, why = f"google/mt5-{size}", f"T5's tokenizer cannot represent {unknown[0]:.0%} of this text"
+    order = "dlo" if hardware.gpus or sentences <= _MOST_SCORED else "dlo-random"
+    epochs = min(_MOST_EPOCHS, math.ceil(_PAIRS[device] / (3 * sentences)))
+    lines = [
+        (f"name: {json.dumps(_name(name), ensure_ascii=False)}", ""),
+        ("base:", "the settings of every cell"),
+        (
+            f"  dataset: {json.dumps(data, ensure_ascii=False)}",
+            f"{sentences:,} train, {len(dataset.dev):,} dev and {len(dataset.test):,} test sentences",
+        ),
+        (f"  backbone: {backbone}", why),
+        ("  recipe: fast", "`paper` is the published training, at about a third of the speed"),
+        (f"  order: {order}", "each sentence is trained with its quads' elements in several orders"),
+        ("  top_k: 3", "so many orders"),
+        ("  votes: true", "the orders vote, which gives each quad a confidence"),
+        (f"  epochs: {epochs}", "more is usually better, up to about 20"),
+        ("  batch_size: 12", ""),
+        ("  attack: none", "`rules` also measures robustness, for English text"),
+        ("axes:", "every combination is a cell, and the best by dev F1 is exported"),
+        ("  lr: [1e-4, 3e-4, 1e-3]" if hardware.gpus else "  lr: [5e-4, 1e-3]", ""),
+        ("seeds: [5, 10, 15]" if hardware.gpus else "seeds: [5]", "with three or more, the tables show the noise"),
+        ("log_text: true", "`false` keeps your sentences out of the W&B logs and the report"),
+    ]
+    if polarities:
+        lines.append((f"polarities: {json.dumps(dict(polarities), ensure_ascii=False)}", ""))
+    head = (
+        f"# yaml-language-server: $schema={SCHEMA_FILE}\n"
+        f"# Sized for {f'{hardware.gpus} GPU' if hardware.gpus else f'{hardware.cpus} CPU core'}"
+        f"{'s' * ((hardware.gpus or hardware.cpus) > 1)}. `asqp sweep FILE --dry-run` says how long it takes.\n"
+    )
+    return head + "".join(f"{line:34}  # {comment}\n" if comment else f"{line}\n" for line, comment in lines)
+
+
+def _name(text: str) -> str:
+    return re.sub(r"\W+", "-", text)[:60].strip("-") or "reviews"

@@ -1,0 +1,76 @@
+"""Dropping checkpoints and weights as soon as no run needs them."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+from asqp.plan.grid import Cell
+from asqp.plan.plan import Run
+from asqp.scheduling.schedule import Schedule
+from asqp.store.history import History, RecordedCell, identity_of
+from asqp.store.store import END, Store
+
+
+class Retention:
+    def __init__(self, schedule: Schedule, store: Store, history: History | None = None) -> None:
+        """`history` is the sweep's at the start of this launch."""
+        self._schedule, self._store = schedule, store
+        self._history = history or History(name=schedule.plan.spec.name)
+        self._applied: dict[str, object] = {}
+        self._earlier = {run for run in schedule.plan.runs if schedule.status(run) == "finished"}
+        self._past = {identity_of(cell.settings): cell for cell in self._history.cells if not cell.outdated}
+        #: For each training whose weights an earlier launch kept, the cells that it is known to have kept them for.
+        self._kept_for: dict[str, list[RecordedCell]] = {
+            training: [] for training in store.trainings() if history and history.name in store.claims(training)
+        }
+        for cell in self._history.cells:
+            for run in cell.finished:
+                self._kept_for.get(run.training_key, []).append(cell)
+
+    def review(self, runs: Iterable[Run]) -> None:
+        schedule, spec = self._schedule, self._schedule.plan.spec
+        for training in {run.training_key for run in runs} - schedule.busy:
+            sharing = schedule.sharing[training]
+            # A failed run is tried again by the next launch, so it keeps its place too.
+            unfinished = [run for run in sharing if schedule.status(run) in ("pending", "failed")]
+            needed = min((max(schedule.records[run.key].scores, default=0.0) for run in unfinished), default=END)
+            keep = (
+                bool(unfinished)
+                or spec.keep_weights == "all"
+                or (spec.keep_weights == "best" and not all(map(self._replaced, sharing)))
+                or (spec.keep_weights == "none" and training in self._kept_for)
+            )
+            if self._applied.get(training) != (state := (needed, keep, len(unfinished))):
+                self._applied[training] = state
+                usable = [share for share in self._store.checkpoints(training) if share <= needed]
+                self._store.drop_checkpoints(training, below=max(usable, default=0.0) if unfinished else END)
+                # A run that had finished and has no weights may be halfway through training again for them.
+                if not unfinished and (self._store.has_weights(training) or not self._earlier.issuperset(sharing)):
+                    self._store.drop_step_checkpoints(training)
+                self._store.keep_weights(training, spec.name, keep)
+
+    def _replaced(self, run: Run) -> bool:
+        """An earlier launch's weights give way only to weights that exist, and that are better over all launches."""
+        if (leader := self._schedule.beaten_by(run.cell)) is None:
+            return False
+        own = self._past.get(identity_of(run.cell.settings.effective()))
+        trainings = {run.training_key, *(each.training_key for each in own.runs)} if own else {run.training_key}
+        holders = [cell for training in trainings for cell in self._kept_for.get(training, ())]
+        if not (holders or run in self._earlier or run.training_key in self._kept_for):
+            return True
+        exists = any(self._store.has_weights(other.training_key) for other in self._schedule.plan.runs_of[leader])
+        return exists and all(self._is_better(leader, cell, run.cell if cell is own else None) for cell in holders)
+
+    def _is_better(self, leader: Cell, past: RecordedCell, planned: Cell | None) -> bool:
+        """On at least the seeds and the dev sentences of `past`. `planned` is that cell in this launch's plan."""
+        settings, size = leader.settings.effective(), self._history.dev_sentences
+        ours, theirs = self._scores(self._past.get(identity_of(settings)), leader), self._scores(past, planned)
+        if past.outdated:  # its scores are of other dev or test sentences, so this launch's ranking stands
+            return ours.keys() >= theirs.keys()
+        comparable = settings["dataset"] == past.settings["dataset"] and size(settings) >= size(past.settings)
+        return comparable and ours.keys() >= theirs.keys() and fmean(ours.values()) >= fmean(theirs.values())
+
+    def _scores(self, past: RecordedCell | None, cell: Cell | None) -> dict[int, float]:
+        """Dev F1 by seed, from earlier launches and from this one."""
+        runs = self._schedule.plan.runs_of[cell] if cell else []
+        finals = {run.seed: final for run in runs if (final := self._schedule.records[run.key].final) is not None}
+        return (past.scores if past else {}) | finals

@@ -1,0 +1,246 @@
+"""The cells and runs of all launches of a sweep. This decides which weights stay, and which model is exported.
+
+`status.json` cannot: it shows one launch, and a launch may have only a few of the sweep's cells or seeds.
+"""
+
+import json
+import math
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from pydantic import BaseModel
+
+from asqp.config.settings import Settings, label, varying
+from asqp.errors import InputError
+from asqp.launcher.status_file import FORMAT as STATUS_FORMAT
+from asqp.launcher.status_file import STATUS_FILE
+from asqp.plan.keys import keys_for
+from asqp.plan.origins import ORIGINS_FILE
+from asqp.plan.plan import Plan
+from asqp.scheduling.schedule import Schedule
+from asqp.scheduling.search.schedule import UNTUNED
+from asqp.store.store import Store
+
+FORMAT = 1
+HISTORIES = "sweeps"
+
+
+class RecordedRun(BaseModel):
+    seed: int
+    key: str
+    training_key: str
+    status: str
+    #: At its end, once it has finished.
+    dev_f1: float | None = None
+    #: Whether the last launch has it.
+    planned: bool = True
+
+
+class RecordedCell(BaseModel):
+    #: The effective settings.
+    settings: dict[str, Any]
+    runs: list[RecordedRun]
+    #: The backbone's `source` and `identity`.
+    backbone: dict[str, str] | None = None
+    #: Whether an earlier launch took all of its seeds to their end.
+    concluded: bool = False
+    #: Whether its data, its backbone or its teacher have changed since.
+    outdated: bool = False
+
+    @property
+    def finished(self) -> list[RecordedRun]:
+        return [run for run in self.runs if run.dev_f1 is not None]
+
+    @property
+    def planned(self) -> bool:
+        return any(run.planned for run in self.runs)
+
+    @property
+    def is_through(self) -> bool:
+        """Whether its mean may be compared with other cells'."""
+        ended = self.planned and all(run.status != "pending" for run in self.runs)
+        return bool(self.finished) and (self.concluded or ended)
+
+    @property
+    def scores(self) -> dict[int, float]:
+        """Dev F1 by seed."""
+        return {run.seed: run.dev_f1 for run in self.runs if run.dev_f1 is not None}
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores.values())
+
+
+class History(BaseModel):
+    format: int = FORMAT
+    name: str
+    #: When the last launch began, in seconds since 1970.
+    launched: float = 0
+    #: Those of the last launch come first.
+    cells: list[RecordedCell] = []
+    #: For each dataset: its `categories`, `style`, `dev_sentences` and `warnings`.
+    datasets: dict[str, dict[str, Any]] = {}
+    #: The trainings for which the last launch has a run or a trial left to do.
+    unfinished: list[str] = []
+    #: Whether a search has yet to choose the cells' settings.
+    searching: bool = False
+
+    def labels(self) -> list[str]:
+        """One for each of `cells`."""
+        names = varying([cell.settings for cell in self.cells])
+        return [label(cell.settings, names) for cell in self.cells]
+
+    def label(self, cell: RecordedCell) -> str:
+        return label(cell.settings, varying([each.settings for each in self.cells]))
+
+    def dev_sentences(self, settings: dict[str, Any]) -> float:
+        """How many a cell is scored on. Scores on fewer of them do not compare with scores on more."""
+        whole = self.datasets.get(settings["dataset"], {}).get("dev_sentences", math.inf)
+        return float(min(settings.get("eval_limit") or math.inf, whole))
+
+    def after(self, schedules: Sequence[Schedule], origins: dict[str, Any], launched: float) -> "History":
+        """With a launch added. The last of `schedules` is the sweep's own, and the others add unfinished trainings."""
+        schedule = schedules[-1]
+        left = {
+            run.training_key
+            for each in schedules
+            for run in each.plan.runs
+            if each.status(run) in ("pending", "failed") and not run.training_key.startswith(UNTUNED)
+        }
+        searching = any(run.key.startswith(UNTUNED) for run in schedule.plan.runs)
+        cells = [] if searching else _cells_of(schedule, origins["backbones"])
+        return History(
+            name=self.name,
+            launched=launched,
+            cells=_merged(cells, self.cells, schedule.plan),
+            datasets=self.datasets | origins["datasets"],
+            unfinished=sorted(left),
+            searching=searching,
+        )
+
+    def save(self, store: Store) -> None:
+        with suppress(OSError):  # a full disk is for the jobs to report
+            store.add_document(HISTORIES, self.name, self.model_dump())
+
+
+def read_history(store: Store, name: str) -> History | None:
+    """`None` for a sweep that was never launched here, or last by a release before 0.3."""
+    if (stored := store.document(HISTORIES, name)) is None:
+        history = _from_status(store, name)
+    elif stored["format"] > FORMAT:
+        raise InputError(f"{store.workdir}: a later version of asqp has launched the sweep {name}. Upgrade asqp.")
+    else:
+        history = History.model_validate(stored)
+    # A launch that is under way, or was killed, has finished more runs than it has recorded.
+    for run in (run for cell in history.cells for run in cell.runs) if history else ():
+        if run.dev_f1 is None and run.status != "pruned" and (final := store.record(run.key).final) is not None:
+            run.status, run.dev_f1 = "finished", final
+    return history
+
+
+def launched_sweeps(store: Store) -> set[str]:
+    folders = (path.name for path in store.workdir.glob("sweeps/*") if path.is_dir())
+    return {*store.documents(HISTORIES), *folders}
+
+
+def _cells_of(schedule: Schedule, backbones: dict[str, dict[str, str]]) -> list[RecordedCell]:
+    cells = []
+    for cell, runs in schedule.plan.runs_of.items():
+        past = [
+            RecordedRun(
+                seed=run.seed,
+                key=run.key,
+                training_key=run.training_key,
+                status=schedule.status(run),
+                dev_f1=schedule.records[run.key].final,
+            )
+            for run in runs
+        ]
+        settings = cell.settings
+        cells.append(RecordedCell(settings=settings.effective(), runs=past, backbone=backbones.get(settings.backbone)))
+    return cells
+
+
+def _merged(cells: Iterable[RecordedCell], earlier: Iterable[RecordedCell], plan: Plan) -> list[RecordedCell]:
+    """An earlier cell keeps its finished runs, and joins the cell that has its inputs, under whichever names."""
+    current, outdated = {identity_of(cell.settings): cell for cell in cells}, []
+    planned = {run.key: cell for cell in current.values() for run in cell.runs}
+    datasets = {cell.settings.dataset for cell in plan.runs_of}
+    for cell in earlier:
+        if not (runs := [run.model_copy(update={"planned": False}) for run in cell.finished]):
+            continue
+        cell = cell.model_copy(update={"runs": runs, "concluded": cell.is_through})
+        same = next((planned[run.key] for run in runs if run.key in planned), None)
+        if same is None:
+            if cell.settings["dataset"] in datasets:  # another dataset is not read for this
+                cell = _checked(cell, plan)
+            if cell.outdated:
+                outdated.append(cell)
+                continue
+            same = current.setdefault(identity_of(cell.settings), cell)
+        if same is not cell:
+            known = {run.seed for run in same.runs}
+            same.runs += [run for run in runs if run.seed not in known]
+            same.concluded |= cell.concluded
+    return [*current.values(), *outdated]
+
+
+def identity_of(settings: dict[str, Any]) -> str:
+    """Equal for cells with the same effective settings."""
+    return json.dumps(settings, sort_keys=True)
+
+
+def _checked(cell: RecordedCell, plan: Plan) -> RecordedCell:
+    """Marked as outdated if its inputs give other keys today, and otherwise with its backbone where that is now."""
+    run, settings = cell.runs[0], Settings(**cell.settings)
+    with suppress(InputError):  # its backbone or its teacher's file is gone
+        if keys_for(settings, (run.seed,), plan.inputs) == [(run.training_key, run.key)]:
+            model = plan.inputs.model(settings.backbone)
+            backbone = {"source": model.source, "identity": model.identity}
+            return cell.model_copy(update={"outdated": False, "backbone": backbone})
+    return cell.model_copy(update={"outdated": True})
+
+
+def _from_status(store: Store, name: str) -> History | None:
+    """Releases 0.3 and 0.4 kept only their last launch, in `status.json` and `origins.json`."""
+    folder, origins = store.sweep_folder(name), {"backbones": {}, "datasets": {}}  # type: ignore[var-annotated]
+    with suppress(OSError, ValueError, TypeError):
+        origins |= json.loads((folder / ORIGINS_FILE).read_bytes())
+    try:
+        status = json.loads((folder / STATUS_FILE).read_bytes())
+        if status["format"] > STATUS_FORMAT:
+            return None
+        cells = [
+            RecordedCell(
+                settings=Settings(**cell["settings"]).effective(),
+                runs=list(map(_run_in_status, cell["runs"])),
+                backbone=origins["backbones"].get(cell["settings"]["backbone"]),
+            )
+            for cell in status["cells"]
+        ]
+        trials = [run for study in status["searches"] for trial in study["trials"] for run in trial["runs"]]
+        runs = [*map(_run_in_status, trials), *(run for cell in cells for run in cell.runs)]
+        searching = any(run.key.startswith(UNTUNED) for run in runs)
+        return History(
+            name=name,
+            launched=status["started"] or time.time(),
+            cells=[] if searching else cells,
+            datasets=origins["datasets"],
+            unfinished=[run.training_key for run in runs if run.status in ("pending", "failed")],
+            searching=searching,
+        )
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _run_in_status(run: dict[str, Any]) -> RecordedRun:
+    return RecordedRun(
+        seed=run["seed"],
+        key=run["key"],
+        training_key=run["training_key"],
+        status="pending" if run["status"] == "running" else run["status"],
+        dev_f1=run["dev_f1"][-1][1] if run["status"] == "finished" else None,
+    )

@@ -1,1 +1,0 @@
-"""From a sweep file to finished runs: plan, store, pruning and scheduling."""
