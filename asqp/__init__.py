@@ -1,18 +1,47 @@
-"""Sweeps for aspect sentiment quad prediction."""
+"""Sweeps for aspect sentiment quad prediction. docs/api.md describes the names that are offered."""
 
-from os import PathLike
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from asqp.version import __version__ as __version__
+
+#: Each name is imported when it is first used, so that `import asqp` takes no time.
+_MODULES = {
+    "load": "api",
+    "InputError": "errors",
+    "Example": "data.quads",
+    "Quad": "data.quads",
+    "register": "registry",
+    "Options": "config.options",
+    "Method": "methods.method",
+    "OrderStrategy": "targets.orders",
+    "ORDERS": "targets.orders",
+    "Template": "targets.templates",
+    "Loss": "model.losses.loss",
+    "Teacher": "rewrite.teachers",
+}
+__all__ = list(_MODULES)
 
 if TYPE_CHECKING:
-    from asqp.predict.model import Model
+    from asqp.api import load as load
+    from asqp.config.options import Options as Options
+    from asqp.data.quads import Example as Example
+    from asqp.data.quads import Quad as Quad
+    from asqp.errors import InputError as InputError
+    from asqp.methods.method import Method as Method
+    from asqp.model.losses.loss import Loss as Loss
+    from asqp.registry import register as register
+    from asqp.rewrite.teachers import Teacher as Teacher
+    from asqp.targets.orders import ORDERS as ORDERS
+    from asqp.targets.orders import OrderStrategy as OrderStrategy
+    from asqp.targets.templates import Template as Template
 
-__version__ = "0.5.0"
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'asqp' has no attribute {name!r}")
+    return getattr(import_module(f"asqp.{_MODULES[name]}"), name)
 
 
-def load(path: str | PathLike[str], device: str | None = None) -> "Model":
-    """The model in a folder that `asqp export` wrote. It runs on a GPU if there is one, unless `device` is `cpu`."""
-    from pathlib import Path
-
-    from asqp.predict.model import Model  # which imports torch
-
-    return Model(Path(path).expanduser(), device)
+def __dir__() -> list[str]:
+    return [*globals(), *_MODULES]

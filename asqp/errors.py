@@ -1,5 +1,6 @@
 """The package's errors, and the wording that their messages share."""
 
+import errno
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
@@ -13,6 +14,16 @@ class InputError(Exception):
 
 class CaptureFailed(Exception):
     """A CUDA graph could not be captured. That can leave the process unable to use its GPU."""
+
+
+class NoRewrites(InputError):
+    """A teacher has nothing usable for a run's sentences."""
+
+
+def is_passing_trouble(error: Exception) -> bool:
+    """Whether the machine failed to read a file that may be whole. A damaged archive causes a seek before its start."""
+    of_the_file = (None, errno.EINVAL, errno.ENOENT)
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno not in of_the_file)
 
 
 def suggestion(word: object, options: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""What this machine or a cluster has, what one run takes of it, and whether a sweep fits."""
+"""What this machine or a cluster has, what one run takes of it, and whether there is room."""
 
 import ctypes
 import math
@@ -12,7 +12,6 @@ from typing import NamedTuple
 import psutil
 
 from asqp.cgroups import cpu_limits, memory_limits
-from asqp.config.spec import Resources, Spec
 from asqp.errors import InputError
 
 
@@ -77,55 +76,8 @@ def _count_gpus() -> int:
     return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
 
 
-def allocation_for(
-    spec: Spec, hardware: Hardware, runs: int, parameters: int, asked: Resources | None = None
-) -> Allocation:
-    """The sweep's `resources`, completed to suit the hardware. Ray would wait for ever on a request too large.
-
-    `runs` counts all of the plan, not what is left, and the threads suit one node, however many there are. So a
-    resumed sweep uses the same threads. `asked` is for a cell with resources of its own.
-    """
-    asked = asked or spec.resources
-    place = spec.places.get("resources", "resources")
-    if hardware.grows and not hardware.gpus and asked.gpu is None:
-        raise InputError(
-            f"{place}: the cluster has no GPU yet, so say what a run is to ask for: --set resources.gpu=1, or 0."
-        )
-    gpu = min(1, hardware.gpus) if asked.gpu is None else asked.gpu
-    machines = [machine for machine in hardware.machines if machine.gpus or not gpu]
-    most = max((machine.cpus for machine in machines), default=0)
-    if most < (asked.cpu or 1):
-        if hardware.grows:
-            return Allocation(asked.cpu or 1, gpu, 1)
-        raise InputError(f"{place}: {_lack(hardware, gpu, asked.cpu or 1, most)}")
-    cpu = asked.cpu or min(_threads(machine, gpu, runs, parameters) for machine in machines)
-    return Allocation(cpu, gpu, slots(machines, cpu, gpu))
-
-
 def slots(machines: Iterable[Hardware], cpu: int, gpu: float) -> int:
     return sum(min(m.cpus // cpu, m.gpus * math.floor(1 / gpu)) if gpu else m.cpus // cpu for m in machines)
-
-
-def _threads(machine: Hardware, gpu: float, runs: int, parameters: int) -> int:
-    """Rounded down where GPUs would otherwise stand idle, and up where memory would otherwise run out."""
-    if gpu:
-        return max(1, min(4, machine.cpus // (machine.gpus * math.floor(1 / gpu))))
-    # Weights, gradients and two moments in fp32, and room for torch and activations.
-    return math.ceil(machine.cpus / max(1, min(runs, int(0.8 * machine.memory / (16 * parameters + 1.5e9)))))
-
-
-def _lack(hardware: Hardware, gpu: float, cpu: int, most: int) -> str:
-    later = " If the cluster adds nodes on demand, add --autoscaling." if hardware.nodes else ""
-    if gpu and not most:
-        where = "the cluster" if hardware.nodes else "this machine"
-        return (
-            f"each run asks for {gpu} GPU, and {where} has none. "
-            f"Use a machine with an NVIDIA GPU, the one kind that asqp can use, or --set resources.gpu=0.{later}"
-        )
-    if not most:
-        return f"no node of the cluster offers a CPU. Start a worker node.{later}"
-    where = "the largest node that could take it" if hardware.nodes else "this machine"
-    return f"each run asks for {cpu} CPUs, and {where} has {most}. Ask for fewer: --set resources.cpu={most}.{later}"
 
 
 def check_disk(workdir: Path, needed: float) -> None:

@@ -157,13 +157,13 @@ def figures(workdir: Path) -> dict[str, Any]:
     return found | {"table": (workdir / "sweeps/chaos/report/f1.md").read_text()}
 
 
-def most_epochs_lost(workdir: Path) -> float:
-    """By the workers' logs: from the furthest epoch that a training had reached to where a later job took it up."""
+def most_epochs_lost(workdir: Path, epochs: int) -> float:
+    """By the workers' logs: from the furthest epoch that a training had reached to where a later task took it up."""
     most = 0.0
     for log in workdir.glob("sweeps/chaos/logs/*.log"):
         furthest = 0
-        for event, step, epoch in re.findall(r"(reached|goes on from) step (\d+) of \d+, (\d+)", log.read_text()):
-            most = max(most, (furthest - int(step)) / int(epoch) if event != "reached" else 0)
+        for event, step, steps in re.findall(r"(reached|goes on from) step (\d+) of (\d+)", log.read_text()):
+            most = max(most, (furthest - int(step)) * epochs / int(steps) if event != "reached" else 0)
             furthest = int(step)
     return most
 
@@ -202,7 +202,7 @@ def chaos(
             if sweep.launcher.wait() or "Traceback" in sweep.output.read_text():
                 faults.append(f"a launcher failed: {sweep.output.read_text()[-3000:]}")
                 break
-            found, lost = figures(sweep.workdir), max(lost, most_epochs_lost(sweep.workdir))
+            found, lost = figures(sweep.workdir), max(lost, most_epochs_lost(sweep.workdir, epochs))
             faults += [f"{name} differs" for name in expected | found if expected.get(name) != found.get(name)]
             faults += [f"{path} was left" for path in sweep.files("*/*/.*.partial") | sweep.files("*/*/step-*")]
     return {

@@ -32,11 +32,12 @@ from asqp.model.train import Trainer
 from asqp.plan.plan import make_plan
 from asqp.plan.preparation import Preparation
 from asqp.scheduling.schedule import Schedule
-from asqp.store.store import END, Store
+from asqp.store import open_store
+from asqp.store.store import END
 from asqp.targets.orders import choose_orders
 from asqp.targets.templates import template_for
+from asqp.tasks.attempt import run_task
 from asqp.tasks.task import TaskContext
-from asqp.tasks.training import run_job
 
 T5_SMALL, T5_BASE, CHAT = "google-t5/t5-small", "google-t5/t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 SEEDS = (5, 10, 15, 20, 25)
@@ -147,15 +148,15 @@ def checkpoints() -> None:
     ):
         with tempfile.TemporaryDirectory() as name:
             (file := Path(name) / "sweep.yaml").write_text(_CHECKPOINTED % (backbone, recipe, epochs))
-            plan, store = make_plan(load_sweep(file, 0)), Store(Path(name) / "runs")
+            plan, store = make_plan(load_sweep(file, 0)), open_store(Path(name) / "runs")
             segment = Schedule(plan, store.records(run.key for run in plan.runs)).take()
             assert segment
-            job, started = Preparation(plan, store).job(segment), time.perf_counter()
-            place = TaskContext(workdir=store.workdir, logs=Path(name), threads=2, gpu=False)
-            jobs = [run_job(job.model_copy(update={"stop": stop}), place) for stop in stops]
+            task, started = Preparation(plan, store).task(segment), time.perf_counter()
+            context = TaskContext(workdir=store.workdir, logs=Path(name), threads=2, gpu=False)
+            tasks = [run_task(task.model_copy(update={"stop": stop}), context) for stop in stops]
             whole = time.perf_counter() - started
         size, writing, waiting = (
-            sum(getattr(spent, field) for spent in jobs) for field in ("saved_bytes", "write_seconds", "save_seconds")
+            sum(getattr(spent, field) for spent in tasks) for field in ("saved_bytes", "write_seconds", "save_seconds")
         )
         print(
             f"{backbone}, {recipe}, {len(stops) - 1} pauses: {whole:.0f} s. {size / 1e9:.1f} GB of checkpoints took "

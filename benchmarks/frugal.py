@@ -17,15 +17,15 @@ from asqp.metrics.f1 import count, total
 from asqp.model.allocator import keep_freed_memory
 from asqp.model.decode import generate_guided
 from asqp.model.load import load, silence
-from asqp.model.predict import DecodingOptions, by_frequency, predict, vote
+from asqp.model.predict import DecodingOptions, predict, vote
 from asqp.model.train import Trainer
-from asqp.plan.plan import make_plan
+from asqp.plan.plan import Segment, make_plan
 from asqp.plan.preparation import Preparation
-from asqp.scheduling.schedule import Segment
-from asqp.store.store import END, Store
+from asqp.store import open_store
+from asqp.store.store import END
+from asqp.targets.orders import by_frequency
 from asqp.targets.templates import template_for
 from asqp.tasks.task import TaskContext
-from asqp.tasks.training import training_orders
 
 FILE = Path(__file__).parent.parent / "sweeps/frugal.yaml"
 
@@ -41,18 +41,20 @@ def main() -> None:
     keep_freed_memory()
     torch.set_num_threads(options.threads)
 
-    plan, store = make_plan(load_sweep(FILE, 0, None, options.changes, options.seed)), Store(options.workdir)
-    job = Preparation(plan, store).job(Segment(plan.runs, END))
-    settings, rows, dev = job.settings, store.rows(job.train), plan.inputs.dataset(job.settings.dataset).dev
-    place = TaskContext(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
-    orders, backbone = training_orders(job, rows, store, place), load(job.backbone, settings.dropout)
-    codec = backbone.codec(template_for(settings.template, orders[0][0]), job.categories, settings.recipe == "fast")
-    trainer = Trainer(backbone, codec, settings, job.seed, list(map(Example.from_json, rows)), orders)
+    plan, store = make_plan(load_sweep(FILE, 0, None, options.changes, options.seed)), open_store(options.workdir)
+    task = Preparation(plan, store).task(Segment(plan.runs, END))
+    settings, rows, dev = task.settings, store.rows(task.train), plan.inputs.dataset(task.settings.dataset).dev
+    context = TaskContext(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
+    orders, backbone = task.orders(rows, context), load(str(task.backbone), settings.dropout)
+    codec = backbone.codec(template_for(settings.template, orders[0][0]), task.categories, settings.recipe == "fast")
+    trainer = Trainer(backbone, codec, settings, task.seed, list(map(Example.from_json, rows)), orders)
     trainer.train()
 
     started, texts, used = time.perf_counter(), [example.text for example in dev], list(by_frequency(orders))
     outputs = {
-        name: [answer.quads for answer in predict(backbone, codec, texts, DecodingOptions(used, constrained=constrained))]
+        name: [
+            answer.quads for answer in predict(backbone, codec, texts, DecodingOptions(used, constrained=constrained))
+        ]
         for name, constrained in (("free", False), ("constrained", True))
     }
     views = generate_guided(backbone, codec, texts, [[order] for order in used[: settings.views]])
@@ -64,7 +66,7 @@ def main() -> None:
     }
     unparsed = sum(quads.count(None) for quads in outputs["free"])
     print(
-        f"{' '.join(options.changes) or 'as it is'}, seed {job.seed}: trained {trainer.progress.seconds:.0f} s, "
+        f"{' '.join(options.changes) or 'as it is'}, seed {task.seed}: trained {trainer.progress.seconds:.0f} s, "
         f"decoded {time.perf_counter() - started:.0f} s, {unparsed} unparsed",
         *(f"{name} {f1:.1f}" for name, f1 in scores.items()),
         sep=", ",

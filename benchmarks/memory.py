@@ -17,10 +17,10 @@ from speed import apart
 from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.model.allocator import keep_freed_memory
-from asqp.plan.plan import make_plan
+from asqp.plan.plan import Segment, make_plan
 from asqp.plan.preparation import Preparation
-from asqp.scheduling.schedule import Segment
-from asqp.store.store import END, Store
+from asqp.store import open_store
+from asqp.store.store import END
 from asqp.tasks.task import TaskContext
 
 SWEEP = """
@@ -34,7 +34,7 @@ SENTENCES = {"train": 834, "dev": 10, "test": 50}
 
 def peaks(times: int, runs: int) -> list[int]:
     """In megabytes, after each run."""
-    from asqp.tasks.training import run_job
+    from asqp.tasks.attempt import run_task
 
     keep_freed_memory()
     found, rest15 = [], load_dataset("rest15")
@@ -45,13 +45,13 @@ def peaks(times: int, runs: int) -> list[int]:
             (data / f"{split}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         (folder / "sweep.yaml").write_text(SWEEP.format(seeds=list(range(runs))))
         plan = make_plan(load_sweep(folder / "sweep.yaml", 0))
-        preparation, place = (
-            Preparation(plan, Store(folder)),
+        preparation, context = (
+            Preparation(plan, open_store(folder)),
             TaskContext(workdir=folder, logs=folder, threads=2, gpu=False),
         )
         for run in plan.runs:
             with ThreadPoolExecutor(1) as thread:  # Tune gives each trial a new one
-                thread.submit(run_job, preparation.job(Segment([run], END)), place).result()
+                thread.submit(run_task, preparation.task(Segment([run], END)), context).result()
             found.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000)
     return found
 

@@ -21,7 +21,8 @@ from asqp.config.sweep_file import load_sweep
 from asqp.plan.grid import Cell
 from asqp.plan.plan import make_plan
 from asqp.scheduling.pruning import judge
-from asqp.store.store import END, Record, Store
+from asqp.store import open_store
+from asqp.store.store import END, Record
 
 STRATA = 200
 
@@ -92,7 +93,7 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--workdir", type=Path, default=Path("runs"))
     options = parser.parse_args()
-    plan, store = make_plan(load_sweep(options.file, 0)), Store(options.workdir)
+    plan, store = make_plan(load_sweep(options.file, 0)), open_store(options.workdir)
     curves: dict[Cell, list[Curve]] = {}
     for run in plan.runs:
         if (found := store.measurements(run.key)).keys() < {*plan.spec.prune.rungs, END}:

@@ -17,7 +17,6 @@ import sys
 import tempfile
 import threading
 import time
-import types
 from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
@@ -28,7 +27,8 @@ from utilisation import plan_in
 
 from asqp.hardware import local_hardware
 from asqp.store.store import END, Store
-from asqp.tasks.task import Job, Spent, TaskContext
+from asqp.tasks.evaluation import EvaluationTask
+from asqp.tasks.task import Reporter, Spent, TaskContext
 
 SENTENCES = {"dev": 209, "test": 537, "adv": 1046}
 
@@ -44,16 +44,21 @@ resources: {{cpu: 1, gpu: 0}}
 """
 
 
-def stand_in(job: Job, place: TaskContext, *_: object) -> Spent:
-    store = Store(place.workdir)
-    for key, evaluation in job.evaluations.items():
-        for share in {*(rung for rung in job.rungs if rung < job.stop), job.stop} - store.measurements(key).keys():
-            if share == END:
-                store.add_predictions(key, _predictions(store, evaluation.splits))
-            scores = {"dev_f1": random.Random(f"{key}{share}").gauss(40, 3)}
-            loss = [(step, 1 / step) for step in range(1, int(100 * share) + 1)]
-            store.add_measurement(key, share, {"scores": scores, "step": len(loss), "loss": loss, "eval_seconds": 0})
-    return Spent()
+class StandIn(EvaluationTask, frozen=True):
+    def run(self, context: TaskContext, reporter: Reporter) -> Spent:
+        store = context.store
+        for key, evaluation in self.evaluations.items():
+            for share in {*(rung for rung in self.rungs if rung < self.stop), self.stop} - store.measurements(
+                key
+            ).keys():
+                if share == END:
+                    store.add_predictions(key, _predictions(store, evaluation.splits))
+                scores = {"dev_f1": random.Random(f"{key}{share}").gauss(40, 3)}
+                loss = [(step, 1 / step) for step in range(1, int(100 * share) + 1)]
+                store.add_measurement(
+                    key, share, {"scores": scores, "step": len(loss), "loss": loss, "eval_seconds": 0}
+                )
+        return Spent()
 
 
 def _predictions(store: Store, splits: dict[str, str]) -> list[dict[str, Any]]:
@@ -66,22 +71,13 @@ def _predictions(store: Store, splits: dict[str, str]) -> list[dict[str, Any]]:
     ]
 
 
-def _trial_with_stand_in(config: dict[str, Any]) -> None:
-    from asqp.executors import tune as trials
-
-    worker: Any = sys.modules.setdefault("asqp.tasks.training", types.ModuleType("worker"))
-    worker.run_job = stand_in
-    trials._trial(config)
-
-
 def launch_in(folder: Path, runs: int) -> dict[str, float]:
     """In a process of its own, for its peak memory."""
-    from asqp.executors.local_ray import guarded
-    from asqp.launcher.launch import run_sweep
+    from asqp.launcher.launch import launch
+    from asqp.plan.preparation import Preparation
 
-    with guarded():  # Ray reads its settings when it is imported
-        from asqp.executors import tune as trials
-    trials._trial = _trial_with_stand_in
+    real = Preparation.task
+    Preparation.task = lambda *given: StandIn(**dict(real(*given)))  # type: ignore[method-assign]
     service = [0]
 
     def watch_service() -> None:
@@ -93,7 +89,7 @@ def launch_in(folder: Path, runs: int) -> dict[str, float]:
 
     threading.Thread(target=watch_service, daemon=True).start()
     started = time.monotonic()
-    tally = run_sweep(plan_in(folder, sweep_text(runs)), folder / "runs", local_hardware())
+    tally = launch(plan_in(folder, sweep_text(runs)), folder / "runs", local_hardware()).tally
     assert tally["finished"] + tally["pruned"] == runs, tally
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return {"seconds": time.monotonic() - started, "memory": peak, "service": max(service)}

@@ -17,7 +17,7 @@ from asqp.data.quads import Quad
 from asqp.digests import digest
 from asqp.metrics.errors import ERRORS
 from asqp.metrics.f1 import Counts
-from asqp.targets.orders import ORDERS, STRATEGIES
+from asqp.targets.orders import ORDERS, is_strategy
 
 Record = wandb_internal_pb2.Record  # type: ignore[attr-defined]
 PROBES = ("contrastive", "inversion", "embedding")
@@ -115,7 +115,7 @@ def _summary(
         "errors": {kind: {"before": 1, "after": 2} for kind in ERRORS},
         "examples": [{"error": kind, "gold": quads, "predicted": quads} | example for kind in ERRORS],
     }
-    chosen = ORDERS[: cell["top_k"]] if cell["order"] in STRATEGIES else [cell["order"]]
+    chosen = ORDERS[: cell["top_k"]] if is_strategy(cell["order"]) else [cell["order"]]
     return (
         summary
         | {"test_precision": counts.precision, "test_recall": counts.recall, "adv_f1": attacked, "adv_coverage": 100}

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 from asqp.config.sweep_file import load_sweep
 from asqp.hardware import Allocation, Hardware
 from asqp.plan.costs import Costs
-from asqp.plan.plan import Plan, make_plan
+from asqp.plan.plan import Plan, Segment, make_plan
 from asqp.scheduling.forecast import Forecast
 from asqp.scheduling.placement import Admission, Placement
-from asqp.scheduling.schedule import Schedule, Segment
+from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.throughput import Throughput
-from asqp.store.store import END, Record, Store
+from asqp.store import open_store
+from asqp.store.store import END, Record
 
 CONFIGS: dict[str, dict[str, Any]] = {
     "t5-base": {"is_encoder_decoder": True, "d_model": 768, "d_ff": 3072, "num_layers": 12},
@@ -76,9 +77,9 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
     node, chance = Hardware(64, 8, 10**12), random.Random(seed)
     hardware = Hardware(8 * gpus, gpus, 10**12, (node,) * (gpus // 8))
     placement, admission = Placement(plan, hardware), Admission(hardware)
-    forecast = Forecast(Costs(plan.inputs), placement, Throughput(Store(plan.file.path.parent)))
+    forecast = Forecast(Costs(plan.inputs), placement, Throughput(open_store(plan.file.path.parent)))
     schedule = Schedule(plan, {run.key: Record() for run in plan.runs})
-    schedule.arrange(forecast.length, lambda run: placement.share(run.cell.settings))
+    schedule.arrange(forecast.length, lambda run: placement.allocation(run.cell.settings))
     lengths = {run.training_key: forecast.length(run) * chance.lognormvariate(0, NOISE) for run in plan.runs}
     skill = {cell: chance.gauss(40, 3) for cell in plan.runs_of}
 
@@ -88,8 +89,8 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
     running: list[tuple[float, str, Segment, Allocation, int]] = []
     while True:
         while True:
-            while segment := schedule.take(admission.open(placement.shares, schedule.urgency)):
-                waiting.append((segment, share := placement.share(segment.runs[0].cell.settings)))
+            while segment := schedule.take(admission.open(placement.allocations, schedule.urgency)):
+                waiting.append((segment, share := placement.allocation(segment.runs[0].cell.settings)))
                 admission.handed_out(segment.training_key, share)
             fits = ((n, gpu) for n, (_, share) in enumerate(waiting) for gpu in range(gpus) if free[gpu] >= share.gpu)
             if (fit := next(fits, None)) is None:

@@ -24,12 +24,13 @@ from asqp.data.quads import Example
 from asqp.executors.local_ray import local_session
 from asqp.hardware import local_hardware
 from asqp.metrics.f1 import count, total
-from asqp.plan.plan import Plan, Run, make_plan
+from asqp.plan.plan import Plan, Run, Segment, make_plan
 from asqp.plan.preparation import Preparation
-from asqp.scheduling.schedule import Segment
-from asqp.store.store import END, Store
+from asqp.store import open_store
+from asqp.store.store import END
 from asqp.targets.templates import template_for
-from asqp.tasks.task import Job, TaskContext
+from asqp.tasks.evaluation import EvaluationTask
+from asqp.tasks.task import TaskContext
 
 SWEEP = """
 name: whole
@@ -46,22 +47,20 @@ def trial_b(config: dict[str, Any]) -> dict[str, float]:
     import baselines
     import torch
 
-    from asqp.tasks.training import training_orders
-
     torch.set_num_threads(1)
-    job, workdir = Job.model_validate_json(config["job"]), Path(config["workdir"])
-    store, settings, (evaluation,) = Store(workdir), job.settings, job.evaluations.values()
-    rows = store.rows(job.train)
-    orders = training_orders(job, rows, store, TaskContext(workdir=workdir, logs=workdir, threads=1, gpu=False))
-    template, (model, tokenizer) = template_for("markers", "dlo"), baselines.load(job.backbone, settings.dropout)
+    task, workdir = EvaluationTask.model_validate_json(config["task"]), Path(config["workdir"])
+    store, settings, (evaluation,) = open_store(workdir), task.settings, task.evaluations.values()
+    rows = store.rows(task.train)
+    orders = task.orders(rows, TaskContext(workdir=workdir, logs=workdir, threads=1, gpu=False))
+    template, (model, tokenizer) = template_for("markers", "dlo"), baselines.load(str(task.backbone), settings.dropout)
     pairs = baselines.pairs_of(list(map(Example.from_json, rows)), orders, template)
-    baselines.train_b(model, tokenizer, pairs, settings, job.seed)
+    baselines.train_b(model, tokenizer, pairs, settings, task.seed)
     scores = {}
     for split, key in evaluation.splits.items():
         examples = list(map(Example.from_json, store.rows(key)))
-        texts = baselines.generate_b(model, tokenizer, [example.text for example in examples], evaluation.beams)
+        texts = baselines.generate_b(model, tokenizer, [example.text for example in examples], settings.beams)
         scores[f"{split}_f1"] = total(
-            count(example.quads, baselines.quads_b(tokenizer, template, job.categories, example.text, text))
+            count(example.quads, baselines.quads_b(tokenizer, template, task.categories, example.text, text))
             for example, text in zip(examples, texts, strict=True)
         ).f1
     return scores
@@ -69,21 +68,21 @@ def trial_b(config: dict[str, Any]) -> dict[str, float]:
 
 def sweep_b(folder: Path, runs: list[Run], plan: Plan) -> dict[str, Any]:
     """The longest runs go first, as a careful user would list them."""
-    preparation = Preparation(plan, Store(folder / "runs"))
+    preparation = Preparation(plan, open_store(folder / "runs"))
     runs = sorted(runs, key=lambda run: -preparation.training(run).sentences)
-    jobs = {preparation.job(Segment([run], END)).model_dump_json(): run for run in runs}
+    tasks = {preparation.task(Segment([run], END)).model_dump_json(): run for run in runs}
     with local_session(local_hardware(), folder) as session:
         from ray import tune
 
         started = time.monotonic()
         results = tune.Tuner(
             trial_b,
-            param_space={"job": tune.grid_search(list(jobs)), "workdir": str(folder / "runs")},
+            param_space={"task": tune.grid_search(list(tasks)), "workdir": str(folder / "runs")},
             tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id),
             run_config=tune.RunConfig(storage_path=str(session.scratch), verbose=0),
         ).fit()
         found: list[Any] = list(results)  # type: ignore[call-overload]
-        scores = {jobs[r.config["job"]].key: {name: r.metrics[name] for name in ("dev_f1", "test_f1")} for r in found}
+        scores = {tasks[r.config["task"]].key: {name: r.metrics[name] for name in ("dev_f1", "test_f1")} for r in found}
         return {"seconds": time.monotonic() - started, "scores": scores}
 
 
@@ -118,7 +117,7 @@ def main() -> None:
 
     ours = watched([sys.executable, "-m", "asqp", "sweep", str(file), "--workdir", str(folder / "runs")])
     theirs = watched([sys.executable, __file__, str(folder), "--b"])
-    b, store = json.loads((folder / "b.json").read_text()), Store(folder / "runs")
+    b, store = json.loads((folder / "b.json").read_text()), open_store(folder / "runs")
     theirs["seconds"] += (len(plan.spec.seeds) - 1) * b["seconds"]
     ends = {run.key: found[END]["scores"] for run in plan.runs if END in (found := store.measurements(run.key))}
     for who, cost, scores in (("asqp", ours, ends), ("B", theirs, b["scores"])):

@@ -189,32 +189,30 @@ def plan_of(tmp_path):
 class Launcher:
     """Launches sweeps of the tiny model on one work directory, without Ray. A run has 4 epochs of 2 updates."""
 
-    def __init__(self, plan_of, folder, base, monkeypatch, capfd):
+    def __init__(self, plan_of, folder, base, capfd):
         from asqp.hardware import Hardware
-        from asqp.store.store import Store
+        from asqp.store import open_store
 
-        self._plan_of, self._base, self._monkeypatch, self._capfd = plan_of, base, monkeypatch, capfd
+        self._plan_of, self._base, self._capfd = plan_of, base, capfd
         self.workdir, self.hardware = folder / "runs", Hardware(1, 0, 8 * 10**9)
-        self.store = Store(self.workdir)
+        self.store = open_store(self.workdir)
 
     def plan(self, text="", *changes):
         return self._plan_of(f"{self._base}\n{text}" + "\nseeds: [1]" * ("seeds:" not in text), changes=changes)
 
-    def __call__(self, text="", *changes, after_step=lambda job, share: None, **options):
+    def __call__(self, text="", *changes, after_step=lambda task, share: None, **options):
         """Gives the runs by status. `steps` and `said` are then those of this launch."""
-        from plain_crew import PlainCrew
+        from interrupting import executor_with
 
         from asqp.launcher import launch
 
-        def stepped(job, share):
+        def stepped(task, share):
             self.steps.append(share)
-            after_step(job, share)
+            after_step(task, share)
 
         self.steps, plan = [], self.plan(text, *changes)
-        self._monkeypatch.setattr(launch, "RayExecutor", PlainCrew)
-        self._monkeypatch.setattr(PlainCrew, "after_step", staticmethod(stepped))
         try:
-            self.ending = launch.launch(plan, self.workdir, self.hardware, **options)
+            self.ending = launch.launch(plan, self.workdir, self.hardware, executor=executor_with(stepped), **options)
         finally:
             self.said = self._capfd.readouterr().err
         return self.ending.tally
@@ -226,7 +224,7 @@ class Launcher:
 
 
 @pytest.fixture
-def launcher(plan_of, tmp_path, tiny_t5, tiny_data, monkeypatch, capfd):
+def launcher(plan_of, tmp_path, tiny_t5, tiny_data, capfd):
     settings = "recipe: fast, epochs: 4, batch_size: 6, lr: 1e-2, eval_limit: 2, attack: none"
     base = f"base: {{dataset: {tiny_data}, backbone: {tiny_t5}, {settings}}}"
-    return Launcher(plan_of, tmp_path, base, monkeypatch, capfd)
+    return Launcher(plan_of, tmp_path, base, capfd)

@@ -20,7 +20,7 @@ from asqp.rewrite.api.fetch import Want, cost, fetch
 from asqp.rewrite.augment import rewrite_all
 from asqp.rewrite.gate import Gate
 from asqp.rewrite.teachers import load_teacher
-from asqp.store.store import Store
+from asqp.store import open_store
 
 HAM = Example("Salty ham .", (Quad("ham", "food quality", "Salty", "negative"), Quad(None, "a", None, "neutral")))
 GOOD = "The ham is salty ."
@@ -178,7 +178,7 @@ def test_seeds_fractions_and_ablations_share_requests_as_the_dry_run_foretells(s
     plan = plan_of(f"{base}\naxes: {{augment: [none, hard, normal, bisada], fraction: [0.02, 0.05], tau: [12, 15]}}")
     foretold = Rewrites(plan, tmp_path / "runs").cost()
     assert not server.requests and not (tmp_path / "runs").exists()
-    Preparation(plan, Store(tmp_path / "runs"))
+    Preparation(plan, open_store(tmp_path / "runs"))
     sent = [json.dumps(request["messages"]) for request in server.requests]
     assert len(sent) == len(set(sent)) == foretold.requests
     assert foretold.requests_at_most == 3 * (foretold.requests + 5)

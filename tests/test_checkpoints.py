@@ -6,13 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from plain_crew import Killed
+from interrupting import Killed
 from test_faults import raising
 
+from asqp.model import predict as decoding
 from asqp.store.store import END, Store
 from asqp.tasks import checkpoints
-from asqp.tasks import training as worker
-from asqp.tasks.checkpoints import read_checkpoint
 
 
 @pytest.fixture
@@ -83,7 +82,7 @@ def test_a_slow_write_holds_the_step_at_which_it_began(launcher, monkeypatch, en
 
 
 def test_weights_are_written_during_decoding_and_are_there_before_the_run_counts(launcher, monkeypatch):
-    decoded, save, predict, add = threading.Event(), torch.save, worker.predict, Store.add_measurement
+    decoded, save, predict, add = threading.Event(), torch.save, decoding.predict, Store.add_measurement
 
     def late_save(state, file):
         assert decoded.wait(60)
@@ -91,10 +90,10 @@ def test_weights_are_written_during_decoding_and_are_there_before_the_run_counts
         save(state, file)
 
     def checked_add(store, run, share, measurement):
-        assert read_checkpoint(store.checkpoint(*store.trainings(), END))["progress"]["step"] == 8
+        assert torch.load(store.checkpoint(*store.trainings(), END))["progress"]["step"] == 8
         add(store, run, share, measurement)
 
     monkeypatch.setattr(torch, "save", late_save)
-    monkeypatch.setattr(worker, "predict", lambda *given: (predict(*given), decoded.set())[0])
+    monkeypatch.setattr(decoding, "predict", lambda *given: (predict(*given), decoded.set())[0])
     monkeypatch.setattr(Store, "add_measurement", checked_add)
     assert launcher("retries: 0") == {"finished": 1}

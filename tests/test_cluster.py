@@ -65,7 +65,7 @@ def test_a_sweep_spreads_over_the_nodes_and_outlives_one(cluster, folder):
     cluster.add(cpus=1, gpus=1)
     # The nodes have this checkout installed. The launcher runs a copy, which marks the processes that import it.
     package = shutil.copytree(ROOT / "asqp", folder / "copy/asqp")
-    with (package / "sweep/worker.py").open("a") as file:
+    with (package / "model/train.py").open("a") as file:
         file.write("\nprint('from the copy')\n")
     environment = os.environ | cluster.environment | {"PYTHONPATH": str(package.parent)}
     command = [sys.executable, "-m", "asqp", "sweep", "wide.yaml", "--address", cluster.address]

@@ -179,7 +179,10 @@ def test_an_untrained_decoder_writes_nothing_unparsable(tiny_decoder, sample):
     backbone = load(str(tiny_decoder("qwen2")), device="cpu")
     codec, texts = backbone.codec(template_for("words", "dlo"), sample.categories, False), ["Cold tea .", "", "Hi"]
     assert any(None in answer.quads for answer in predict(backbone, codec, texts, DecodingOptions(ORDERS[:2])))
-    for method in (DecodingOptions(ORDERS[:2], constrained=True), DecodingOptions(ORDERS[:2], 2, views=2, vote_share=0)):
+    for method in (
+        DecodingOptions(ORDERS[:2], constrained=True),
+        DecodingOptions(ORDERS[:2], 2, views=2, vote_share=0),
+    ):
         quads = [quad for answer in predict(backbone, codec, texts, method) for quad in answer.quads]
         assert quads and None not in quads
 

@@ -21,11 +21,13 @@ from asqp.model.evaluate import evaluate
 from asqp.model.locate import locate
 from asqp.model.train import Trainer, make_items, summed_loss
 from asqp.plan.preparation import Preparation
+from asqp.registry import ORDER_STRATEGIES
 from asqp.scheduling.schedule import Schedule
-from asqp.store.store import END, Store
-from asqp.targets.orders import BASELINES, ORDERS, STRATEGIES
+from asqp.store import open_store
+from asqp.store.store import END
+from asqp.targets.orders import BASELINES, ORDERS
 from asqp.targets.templates import scoring_target, template_for
-from asqp.tasks import training as worker
+from asqp.tasks.attempt import run_task
 from asqp.tasks.task import TaskContext
 
 PAPERS = ("qwen2", "llama", "mistral")
@@ -183,18 +185,18 @@ def test_order_scores_equal_one_plain_pass_per_order(tiny_decoder, data):
 
 
 def test_every_order_strategy_runs(plan_of, tmp_path, tiny_decoder, tiny_data):
-    orders = [*STRATEGIES, *BASELINES, ORDERS[5]]
+    orders = [*ORDER_STRATEGIES, *BASELINES, ORDERS[5]]
     base = f"dataset: {tiny_data}, backbone: {tiny_decoder('qwen2')}, fraction: 0.2, top_k: 2, steps: 1, lora: 2"
     plan = plan_of(f"base: {{{base}, eval_limit: 1, attack: none}}\naxes: {{order: {orders}}}\nseeds: [1]")
-    store = Store(tmp_path / "runs")
+    store = open_store(tmp_path / "runs")
     schedule, preparation = Schedule(plan, store.records(run.key for run in plan.runs)), Preparation(plan, store)
     place = TaskContext(workdir=store.workdir, logs=tmp_path, threads=1, gpu=False)
     for scoring in preparation.scorings(plan.runs):
-        worker.run_scoring(scoring, place)
+        run_task(scoring, place)
     while segment := schedule.take():
-        worker.run_job(preparation.job(segment), place)
+        run_task(preparation.task(segment), place)
     used = {run.cell.settings.order: store.measurements(run.key)[END]["orders"] for run in plan.runs}
-    assert [sum(used[order].values()) for order in orders] == [4] * len(STRATEGIES) + [2] * 3
+    assert [sum(used[order].values()) for order in orders] == [4] * len(ORDER_STRATEGIES) + [2] * 3
     assert not used["dlo"].keys() & used["dlo-max"].keys()
 
 

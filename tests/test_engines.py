@@ -6,22 +6,21 @@ import shutil
 import pytest
 import torch
 from conftest import run
-from plain_crew import Killed
+from interrupting import Killed
 from test_faults import final, raising
 
 from asqp.errors import CaptureFailed, InputError
+from asqp.methods.generate import model_cache
 from asqp.model import load
-from asqp.model.cache import ModelCache
 from asqp.plan.costs import Costs
-from asqp.tasks import training as worker
 from asqp.tasks.attempt import attempt
 from asqp.tasks.task import TaskContext
 from asqp.tracking.read import read_logs
 
 
 @pytest.fixture(autouse=True)
-def new_worker(monkeypatch):
-    monkeypatch.setattr(worker, "_SHELF", ModelCache())
+def new_worker():
+    model_cache.cache_clear()
 
 
 def stored(launcher):

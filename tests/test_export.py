@@ -13,7 +13,6 @@ import torch
 from conftest import ROOT, run
 from hypothesis import given
 from hypothesis import strategies as st
-from plain_crew import PlainCrew
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, T5Config
 
 import asqp
@@ -21,13 +20,14 @@ from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.data.style import Style, style_of
 from asqp.errors import InputError
+from asqp.executors.in_process import InProcessExecutor
 from asqp.export.choose import choose
 from asqp.hardware import local_hardware
 from asqp.launcher.launch import launch
 from asqp.plan.plan import make_plan
 from asqp.predict.feed import arrivals
 from asqp.predict.pieces import pieces
-from asqp.store.store import Store
+from asqp.store import open_store
 
 BASE = "order: dlo-random, batch_size: 9, lr: 1e-2, attack: none, dropout: 0"
 FAST = "recipe: fast, freeze_embeddings: false"
@@ -37,9 +37,7 @@ def swept(folder, backbone, data, base, more="seeds: [1]"):
     """Gives the work directory."""
     shutil.copytree(backbone, folder / "backbone")
     (folder / "s.yaml").write_text(f"name: s\nbase: {{dataset: {data}, backbone: ./backbone, {BASE}, {base}}}\n{more}")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asqp.launcher.launch.RayExecutor", PlainCrew)
-        launch(make_plan(load_sweep(folder / "s.yaml", 0)), folder / "runs", local_hardware())
+    launch(make_plan(load_sweep(folder / "s.yaml", 0)), folder / "runs", local_hardware(), executor=InProcessExecutor)
     return folder / "runs"
 
 
@@ -48,14 +46,14 @@ def exported_alone(workdir):
     choice, model = choose(workdir), workdir.with_name("model")
     assert run("export", workdir, "--to", model).exit_code == 0
     (key,) = [path.name for path in workdir.glob("store/runs/*") if _scores(workdir, path.name) == choice.measurement]
-    rows = [row for row in Store(workdir).predictions(key) if row["split"] == "test"]
+    rows = [row for row in open_store(workdir).predictions(key) if row["split"] == "test"]
     shutil.rmtree(workdir)
     shutil.rmtree(workdir.with_name("backbone"))
     return model, choice, rows
 
 
 def _scores(workdir, key):
-    return Store(workdir).measurements(key)[1.0]
+    return open_store(workdir).measurements(key)[1.0]
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +171,7 @@ def test_the_command_keeps_the_order_of_lines_in_either_format(exported, tiny_da
     broken = shutil.copytree(exported[0], tmp_path / "broken")
     (broken / "model.safetensors").write_bytes(b"x")
     assert "cannot be loaded" in run("predict", broken, tmp_path / "in.txt").stderr
-    (broken / "asqp.json").write_text('{"format": 2}')
+    (broken / "asqp.json").write_text('{"format": 3}')
     assert "Upgrade asqp" in run("predict", broken, tmp_path / "in.txt").stderr
 
 

@@ -12,16 +12,16 @@ from types import SimpleNamespace
 import pytest
 import torch
 from conftest import asqp
-from plain_crew import Killed
+from interrupting import Killed
 from wandb_server import KEY, WandbServer
 
 from asqp.config.spec import Wandb
 from asqp.errors import InputError
 from asqp.model import decode, train
 from asqp.monitor.status import read_status
-from asqp.scheduling import stopping as brake
+from asqp.scheduling import stopping
 from asqp.store.store import END, Store
-from asqp.tasks import attempt
+from asqp.tasks import task
 from asqp.tracking import write
 from asqp.tracking.read import read_logs
 
@@ -131,7 +131,7 @@ def test_a_time_budget_saves_the_very_step_and_the_same_command_goes_on(launcher
     def pass_an_hour(job, share):
         if share == 2 / 8:
             later = SimpleNamespace(time=lambda: time.time() + 3600)
-            for module in (attempt, brake):
+            for module in (task, stopping):
                 patch.setattr(module, "time", later)
 
     with monkeypatch.context() as patch:

@@ -13,7 +13,8 @@ from asqp.plan.keys import scorer_key
 from asqp.scheduling.gpus import Card, Probe, check_gpus, probe_gpus
 from asqp.scheduling.placement import Placement
 from asqp.scheduling.schedule import Schedule
-from asqp.store.store import END, Store
+from asqp.store import open_store
+from asqp.store.store import END
 
 T4, A10, V100, H100 = (
     Card(name, int(memory * 1e9), bf16)
@@ -32,7 +33,7 @@ def check(plan_of, tmp_path):
         (folder / name).touch()
 
     def check(*cards, changes=(), grows=False, probes=None, prepare=lambda plan, store: None):
-        plan, store = plan_of("base: {dataset: sample, backbone: ./7b}", changes=changes), Store(tmp_path / "runs")
+        plan, store = plan_of("base: {dataset: sample, backbone: ./7b}", changes=changes), open_store(tmp_path / "runs")
         prepare(plan, store)
         probes = probes or {f"the node {n}": Probe([card]) for n, card in enumerate(cards)}
         placement = Placement(plan, Hardware(8, 1, 10**11, grows=grows))

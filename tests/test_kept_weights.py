@@ -12,7 +12,7 @@ from asqp.launcher.dry_run import preview_text
 from asqp.monitor.status import read_status
 from asqp.store.cleaning import clean_up
 from asqp.store.store import END
-from asqp.tasks import training as worker
+from asqp.tasks import evaluation
 
 SWEEP = "axes: {lr: [1e-2, 1e-3]}\nseeds: [1, 2]"
 #: Dev F1 by learning rate and seed. 1e-2 has the best mean, and 1e-3 leads on seed 1.
@@ -23,14 +23,14 @@ DEV_F1[3e-2] = {1: 52, 2: 52}
 @pytest.fixture
 def swept(launcher, monkeypatch):
     """The training is real. A tiny model scores nothing after one update, so its dev F1 is taken from `DEV_F1`."""
-    measure = worker._measure
+    measure = evaluation.measure
 
-    def scored(trainer, *arguments):
-        predictions, measurement = measure(trainer, *arguments)
-        measurement["scores"] = {"dev_f1": DEV_F1[trainer.settings.lr][trainer.seed], "test_f1": 0}
+    def scored(training, *arguments):
+        predictions, measurement = measure(training, *arguments)
+        measurement["scores"] = {"dev_f1": DEV_F1[training.task.settings.lr][training.task.seed], "test_f1": 0}
         return predictions, measurement
 
-    monkeypatch.setattr(worker, "_measure", scored)
+    monkeypatch.setattr(evaluation, "measure", scored)
     monkeypatch.setattr("asqp.tracking.write.Writer.write_run", lambda *_, **__: None)
     monkeypatch.setattr("asqp.tracking.write.Writer.write_sweep", lambda *_, **__: None)
     launcher._base = launcher._base.replace("epochs: 4", "steps: 1")
@@ -165,10 +165,10 @@ def test_clean_names_each_kept_model_that_it_is_asked_to_delete(swept):
 
 @pytest.mark.parametrize("loss", ["deleted", "damaged"])
 def test_the_same_command_brings_the_best_weights_back(swept, loss):
-    from asqp.tasks.checkpoints import read_checkpoint
+    import torch
 
     path, results = choose(swept.workdir).weights, files(swept.workdir / "store/runs")
-    before = read_checkpoint(path)["weights"]
+    before = torch.load(path)["weights"]
     if loss == "deleted":
         clean_up(swept.workdir, True, False, print)
         with pytest.raises(InputError, match="Launch the sweep again"):
@@ -177,7 +177,7 @@ def test_the_same_command_brings_the_best_weights_back(swept, loss):
         path.write_bytes(path.read_bytes()[:-100])
     assert "whose weights are gone: lr=0.01 seed=2" in preview_text(swept.preview(SWEEP))
     assert swept(SWEEP) == {"finished": 4} and swept.steps == [1] and "lr=0.01 seed=2, are gone" in swept.said
-    assert all(before[name].equal(weight) for name, weight in read_checkpoint(path)["weights"].items())
+    assert all(before[name].equal(weight) for name, weight in torch.load(path)["weights"].items())
     assert results.items() <= files(swept.workdir / "store/runs").items() and not choose(swept.workdir).notes
     assert swept(SWEEP) == {"finished": 4} and swept.steps == [] and clean_up(swept.workdir, False, False, print) == {}
 

@@ -26,7 +26,8 @@ from asqp.report.layout import where
 from asqp.report.page import page as report_page
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.stages import Stages
-from asqp.store.store import Record, Store
+from asqp.store import open_store
+from asqp.store.store import Record
 
 RELEASED = Path(__file__).parent / "released/0.4.0/workdir"
 STRATA = """
@@ -377,7 +378,7 @@ def test_waiting_and_running_runs_are_told_from_pending_ones(page, plan_of, serv
 
 def test_a_searchs_trials_are_shown_running_and_have_cut_offs(page, plan_of, serve, tmp_path):
     plan = plan_of("search: {ranges: {lr: {low: 1e-4, high: 1e-2}}, trials: 6, parallel: 3}\nseeds: [1]")
-    stages = Stages(plan, Store(tmp_path), True, write=False)
+    stages = Stages(plan, open_store(tmp_path), True, write=False)
     board, search = StatusFile(tmp_path / "sweeps/test", stages.cells, stages.search), stages.search
     for segment, score in zip(list(iter(search.take, None)), (5.0, 9.0, 7.0), strict=True):
         search.complete(segment, {segment.runs[0].key: Record({0.5: score})})

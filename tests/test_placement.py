@@ -5,10 +5,10 @@ import utilisation
 from asqp.config.spec import Resources
 from asqp.errors import InputError
 from asqp.executors.avoided_nodes import AvoidedNodes
-from asqp.hardware import Allocation, Hardware, Node, allocation_for
+from asqp.hardware import Allocation, Hardware, Node
 from asqp.model import cache, load
 from asqp.plan.costs import Costs
-from asqp.scheduling.placement import Admission, Placement
+from asqp.scheduling.placement import Admission, Placement, allocation_for
 from asqp.scheduling.schedule import Schedule
 from asqp.store.store import Record
 
@@ -26,7 +26,10 @@ def test_resources_follow_the_backbone(tmp_path):
         "resources: {gpu: 0.25, overrides: [{when: {backbone: ./7b}, set: {gpu: 1, cpu: 8}}]}",
     )
     placement = Placement(plan, cluster(HEAD, SMALL, LARGE))
-    assert [placement.share(cell.settings) for cell in plan.runs_of] == [Allocation(1, 0.25, 20), Allocation(8, 1, 4)]
+    assert [placement.allocation(cell.settings) for cell in plan.runs_of] == [
+        Allocation(1, 0.25, 20),
+        Allocation(8, 1, 4),
+    ]
 
 
 def test_set_wins_over_the_resources_of_some_cells(plan_of):

@@ -5,7 +5,8 @@ import pytest
 from conftest import ROOT, asqp, write_jsonl
 
 from asqp.errors import InputError
-from asqp.hardware import Allocation, Hardware, allocation_for, check_disk
+from asqp.hardware import Allocation, Hardware, check_disk
+from asqp.scheduling.placement import allocation_for
 
 
 def cells(plan, *names):

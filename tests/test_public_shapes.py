@@ -19,7 +19,7 @@ from asqp.files import publish
 from asqp.plan.inputs import Inputs
 from asqp.plan.keys import keys_for
 from asqp.plan.plan import fitted
-from asqp.store.store import Store
+from asqp.store import open_store
 
 TEXT = "The lamp is dim"
 LAMP = Example(TEXT, (Quad("lamp", "LIGHT#POWER", "dim", "negative"),))
@@ -329,7 +329,7 @@ def test_a_sweep_of_0_4_keeps_its_reading_of_the_data_and_so_its_keys(plan_of, t
     quad = {"aspect": "chef's soup", "category": "food quality", "opinion": "good", "polarity": "positive"}
     rows = [*(example.to_json() for example in load_dataset(str(tiny_data)).train), {"text": text, "quads": [quad]}]
     write_jsonl(shutil.copytree(tiny_data, tmp_path / "data") / "train.jsonl", rows)
-    mended, store = plan_of("base: {dataset: ./data}\nseeds: [1]"), Store(tmp_path / "runs")
+    mended, store = plan_of("base: {dataset: ./data}\nseeds: [1]"), open_store(tmp_path / "runs")
     store.sweep_folder("test").mkdir(parents=True)
     publish(store.workdir / "store/format.json", '{"format": 1, "begun_by": "0.4.0"}')
     assert fitted(mended, store.workdir).runs[0].key == mended.runs[0].key

@@ -15,7 +15,7 @@ print(len(asked))
 
 START = """
 import json, os, pathlib, psutil, sys
-from asqp.executors.local_ray import local_ray
+from asqp.executors.local_ray import local_session
 from asqp.hardware import Hardware
 
 def ask(child, question):
@@ -24,7 +24,7 @@ def ask(child, question):
     except psutil.NoSuchProcess:  # Ray starts and ends workers as it sees fit
         return []
 
-with local_ray(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])):
+with local_session(Hardware(1, 0, 0), pathlib.Path(sys.argv[1]), dashboard=False):
     import ray
     children = psutil.Process().children(recursive=True)
     heads = [child for child in children if "dashboard.py" in " ".join(ask(child, "cmdline"))]

@@ -6,7 +6,7 @@ import sys
 SCRIPT = """
 import gc, sys, threading, time
 from pathlib import Path
-from asqp.executors.local_ray import local_ray
+from asqp.executors.local_ray import local_session
 from asqp.hardware import local_hardware
 
 def drop_references():
@@ -15,7 +15,7 @@ def drop_references():
         enough_for_a_collection = [[] for _ in range(1000)]
         time.sleep(0.0001)
 
-with local_ray(local_hardware(), Path(sys.argv[1])):
+with local_session(local_hardware(), Path(sys.argv[1]), dashboard=False):
     import ray
 
     gc.freeze()  # so that collections are quick, and reach the oldest generation

@@ -18,13 +18,13 @@ from asqp.config.sweep_file import load_sweep
 from asqp.export.choose import choose
 from asqp.hardware import local_hardware
 from asqp.launcher.dry_run import preview
-from asqp.launcher.launch import run_sweep
+from asqp.launcher.launch import launch
 from asqp.monitor.status import read_status
 from asqp.monitor.studies import storage_of
 from asqp.monitor.text import status_text
 from asqp.plan.plan import make_plan
 from asqp.report.published import published
-from asqp.store.store import Store
+from asqp.store import open_store
 
 FIRST = Path(__file__).parent / "released" / "0.1.0"
 every_release = pytest.mark.parametrize("release", sorted(FIRST.parent.iterdir()), ids=lambda path: path.name)
@@ -90,7 +90,7 @@ def test_its_sweep_has_a_status(release, workdir):
 def test_a_program_that_plans_without_the_work_directory_trains_nothing_either(workdir):
     plan, hardware = make_plan(load_sweep(FIRST / "sweep.yaml", 0)), local_hardware()
     assert preview(plan, workdir, hardware, True, print)["to_run"] == 0
-    assert run_sweep(plan, workdir, hardware) == {"finished": 2}
+    assert launch(plan, workdir, hardware).tally == {"finished": 2}
     assert len(list(workdir.glob("store/runs/*"))) == 2
 
 
@@ -102,7 +102,7 @@ def test_only_a_sweep_that_it_began_keeps_its_gate(workdir):
     assert gates(seeds="5, 10") == gates("include=[{augment: hard, teacher: 'api:tutor'}]") == {("terms", "rules")}
     assert gates("gate=full") == gates("lr=2e-3") == gates("name=other") == {("full", "bundled")}
     (workdir / "store/format.json").unlink()
-    with Store(workdir).locked():
+    with open_store(workdir).locked():
         assert json.loads((workdir / "store/format.json").read_text())["format"] == 1
     assert gates() == {("full", "bundled")}
 

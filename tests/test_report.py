@@ -12,7 +12,7 @@ from asqp.errors import InputError
 from asqp.report.build import load_results
 from asqp.report.formats import as_csv, as_latex, as_markdown, as_text
 from asqp.report.tables import f1_table, robustness_table
-from asqp.store.store import Store
+from asqp.store import open_store
 from asqp.tracking.read import read_logs
 from asqp.tracking.write import Writer, choose_mode
 
@@ -138,5 +138,5 @@ def test_the_command_wandb_offline_is_heeded(tmp_path, monkeypatch):
 def test_a_work_directory_inside_another_is_not_part_of_it(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "inner", symlinks=True)
     assert load_results(tmp_path).sweep["name"] == "s"
-    with Store(tmp_path).locked(), pytest.raises(InputError, match="no W&B log"):
+    with open_store(tmp_path).locked(), pytest.raises(InputError, match="no W&B log"):
         load_results(tmp_path)

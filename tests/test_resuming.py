@@ -5,14 +5,15 @@ import pytest
 from asqp.plan.preparation import Preparation
 from asqp.scheduling.retention import Retention
 from asqp.scheduling.schedule import Schedule
-from asqp.store.store import END, Record, Store
-from asqp.tasks import training as worker
-from asqp.tasks.task import TaskContext
+from asqp.store import open_store
+from asqp.store.store import END, Record
+from asqp.tasks.attempt import run_task
+from asqp.tasks.task import Reporter, TaskContext
 
 
 @pytest.fixture
 def store(tmp_path):
-    return Store(tmp_path / "runs")
+    return open_store(tmp_path / "runs")
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def launch(plan_of, store, tmp_path, tiny_t5, tiny_data):
 
         place = TaskContext(workdir=store.workdir, logs=tmp_path, threads=1, gpu=False)
         while segment := schedule.take():
-            worker.run_job(preparation.job(segment), place, report)
+            run_task(preparation.task(segment), place, Reporter(report))
             retention.review(schedule.complete(segment, store.records(run.key for run in segment.runs)))
         return schedule, updates
 

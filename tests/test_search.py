@@ -13,8 +13,9 @@ from asqp.report.search import search_table
 from asqp.scheduling.retention import Retention
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.stages import Stages
+from asqp.store import open_store
 from asqp.store.cleaning import clean_up
-from asqp.store.store import END, Record, Store
+from asqp.store.store import END, Record
 from asqp.tracking.read import read_logs
 
 LR = "lr: {low: 1e-6, high: 1e-1, log: true}"
@@ -54,7 +55,7 @@ def tuned(stages, *names):
 
 @pytest.fixture
 def stores(tmp_path):
-    return (Store(tmp_path / str(number)) for number in range(100))
+    return (open_store(tmp_path / str(number)) for number in range(100))
 
 
 def test_tpe_closes_in_on_each_cells_own_best_and_weak_trials_are_pruned(plan_of, stores):

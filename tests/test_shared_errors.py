@@ -1,7 +1,7 @@
 """An error that many runs share is tried a few times, and keeps no other run from training."""
 
 import pytest
-from plain_crew import Killed
+from interrupting import Killed
 
 GRID = "axes: {lr: [1e-2, 1e-3, 1e-4]}\nseeds: [1, 2, 3]\nretries: 2"
 
@@ -12,7 +12,7 @@ def no_logs(monkeypatch):
     monkeypatch.setattr("asqp.tracking.write.Writer.write_sweep", lambda *_, **__: None)
 
 
-def failing(when=lambda job: True, error=lambda job: OSError(f"no luck for {job.training_key}")):
+def failing(when=lambda job: True, error=lambda job: OSError(f"no luck for {job.key}")):
     def after_step(job, share):
         if when(job):
             raise error(job)
@@ -47,5 +47,5 @@ def test_a_smaller_fraction_or_a_null_is_worth_a_try(launcher, setting, values):
 
 def test_errors_that_pass_stop_nothing(launcher):
     failed = set()
-    once = failing(lambda job: job.training_key not in failed and not failed.add(job.training_key))
+    once = failing(lambda job: job.key not in failed and not failed.add(job.key))
     assert launcher(GRID, "steps=1", after_step=once) == {"finished": 9}

@@ -5,7 +5,8 @@ import pytest
 from asqp.config.settings import DEFAULTS
 from asqp.data.datasets import BUILT_IN
 from asqp.errors import InputError, suggestion
-from asqp.targets.orders import BASELINES, ORDERS, STRATEGIES
+from asqp.registry import ORDER_STRATEGIES
+from asqp.targets.orders import BASELINES, ORDERS
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ def test_a_word_with_nothing_in_common_gets_no_suggestion(options, words):
     assert {word: hint for word in words.split() if (hint := suggestion(word, options))} == {}
 
 
-@pytest.mark.parametrize("options", [list(DEFAULTS), list(BUILT_IN), [*STRATEGIES, *BASELINES, ORDERS[0]]])
+@pytest.mark.parametrize("options", [list(DEFAULTS), list(BUILT_IN), [*ORDER_STRATEGIES, *BASELINES, ORDERS[0]]])
 def test_every_slip_of_one_key_gets_its_suggestion(options):
     for option in options:
         cuts = [(option[:n], option[n:]) for n in range(len(option))]

@@ -18,7 +18,7 @@ from asqp.cgroups import cpu_limits, memory_limits
 from asqp.errors import InputError
 from asqp.model.load import load
 from asqp.model.locate import locate
-from asqp.store.store import Store
+from asqp.store import open_store
 from asqp.tracking.read import read_logs
 from asqp.tracking.upload import upload_command
 
@@ -45,8 +45,8 @@ def test_an_address_is_refused_and_makes_no_folder(arguments, tmp_path, monkeypa
 def test_a_folder_that_0_4_made_of_an_address_opens_by_its_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="not supported"):
-        Store(Path("s3://bucket"))
-    with Store(tmp_path / "s3:/bucket").locked():
+        open_store(Path("s3://bucket"))
+    with open_store(tmp_path / "s3:/bucket").locked():
         pass
     assert run("clean", "s3:/bucket").exit_code == 0
 
@@ -56,10 +56,10 @@ def test_a_file_system_without_flock_is_named_and_leaves_no_lock(tmp_path, monke
         raise OSError(errno.ENOSYS, "Function not implemented")
 
     monkeypatch.setattr(fcntl, "flock", flock)
-    with pytest.raises(InputError, match=r"has no flock.*ASQP_NO_LOCK=1"), Store(tmp_path).locked():
+    with pytest.raises(InputError, match=r"has no flock.*ASQP_NO_LOCK=1"), open_store(tmp_path).locked():
         pass
     monkeypatch.setenv("ASQP_NO_LOCK", "1")
-    with Store(tmp_path).locked():
+    with open_store(tmp_path).locked():
         assert (tmp_path / "store/format.json").exists()
 
 

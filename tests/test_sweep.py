@@ -16,7 +16,7 @@ from asqp.data.datasets import load_dataset
 from asqp.launcher.display import Pace
 from asqp.metrics.breakdown import breakdown
 from asqp.report.results import logged_predictions
-from asqp.store.store import Store
+from asqp.store import open_store
 from asqp.tracking.read import read_logs
 from asqp.tracking.records import records
 
@@ -174,7 +174,7 @@ def test_another_sweep_reuses_runs_and_a_failed_one_stops_no_other(swept, copied
     assert [row["status"] for row in rows] == ["failed", "failed", "finished", "finished"]
     assert "lower lr" in failed["error"] and failed["test_f1"] == ""
     assert reused["wandb_id"] == results(copied)[0]["wandb_id"]
-    seconds = {Store(copied).measurements(row["key"])[1.0]["train_seconds"] for row in (reused, evaluated)}
+    seconds = {open_store(copied).measurements(row["key"])[1.0]["train_seconds"] for row in (reused, evaluated)}
     assert (
         len(seconds) == 1 and evaluated["train_seconds"] == reused["train_seconds"]
     )  # the kept weights were not trained again
@@ -182,18 +182,18 @@ def test_another_sweep_reuses_runs_and_a_failed_one_stops_no_other(swept, copied
 
 
 def test_a_survivor_ends_as_if_it_had_never_paused(swept, tmp_path, plan_of):
+    from asqp.plan.plan import Segment
     from asqp.plan.preparation import Preparation
-    from asqp.scheduling.schedule import Segment
+    from asqp.tasks.attempt import run_task
     from asqp.tasks.task import TaskContext
-    from asqp.tasks.training import run_job, run_scoring
 
-    plan, store = plan_of(swept.file.read_text()), Store(tmp_path / "straight")
+    plan, store = plan_of(swept.file.read_text()), open_store(tmp_path / "straight")
     run, preparation = plan.runs[0], Preparation(plan, store)
-    paused = Store(swept.workdir).measurements(run.key)[1.0]
+    paused = open_store(swept.workdir).measurements(run.key)[1.0]
     place = TaskContext(workdir=store.workdir, logs=tmp_path, threads=paused["threads"], gpu=paused["device"] != "cpu")
     for scoring in preparation.scorings([run]):
-        run_scoring(scoring, place)
-    run_job(preparation.job(Segment([run], 1.0)), place)
+        run_task(scoring, place)
+    run_task(preparation.task(Segment([run], 1.0)), place)
     straight = store.measurements(run.key)[1.0]
     assert (straight["loss"], straight["scores"]) == (paused["loss"], paused["scores"])
     assert "test_f1" not in store.measurements(run.key)[0.7]["scores"]
@@ -202,7 +202,7 @@ def test_a_survivor_ends_as_if_it_had_never_paused(swept, tmp_path, plan_of):
 def test_no_rewrite_of_a_sentence_outside_the_subset_is_trained_on(plan_of, tmp_path):
     from asqp.plan.preparation import Preparation
 
-    plan, store = plan_of("base: {dataset: sample, fraction: 0.1, augment: bisada}"), Store(tmp_path)
+    plan, store = plan_of("base: {dataset: sample, fraction: 0.1, augment: bisada}"), open_store(tmp_path)
     rows = store.rows(Preparation(plan, store).training(plan.runs[0]).key)
     assert len(rows) > 24 and not any("kind" in row for row in rows[:24])
     assert {row["source"] for row in rows[24:]} <= {row["text"] for row in rows[:24]}
@@ -213,7 +213,7 @@ def test_order_scoring_is_dealt_evenly_to_all_workers(plan_of, tmp_path, slots, 
     from asqp.plan.preparation import Preparation
 
     plan = plan_of("base: {dataset: sample, fraction: 0.25, order: dlo}\nseeds: [1]")
-    scorings = Preparation(plan, Store(tmp_path)).scorings(plan.runs, slots)
+    scorings = Preparation(plan, open_store(tmp_path)).scorings(plan.runs, slots)
     assert [len(scoring.rows) for scoring in scorings] == sizes
     assert len({row["text"] for scoring in scorings for row in scoring.rows}) == 60
 
@@ -252,7 +252,7 @@ def test_a_locked_or_later_store_is_refused(swept, copied):
         assert done.returncode == 2
         return done.stderr
 
-    with Store(copied).locked():
+    with open_store(copied).locked():
         assert "another sweep is running" in error()
     (copied / "store/format.json").write_text("{")
     assert "format.json: the file is damaged" in error()

@@ -39,6 +39,11 @@ polarity_option = click.option(
 )
 
 
+plugin_option = click.option(
+    "--plugin", "plugins", multiple=True, metavar="FILE", help="Run this plugin's file or module. May be repeated."
+)
+
+
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Addresses are noted as they were typed, since a `Path` has only one of their two slashes."""

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note
+from asqp.cli.command import Command, note, plugin_option
 
 _PATH = click.Path(path_type=Path)
 
@@ -14,8 +14,16 @@ _PATH = click.Path(path_type=Path)
 @click.option("--sweep", help="The sweep, if not the latest.")
 @click.option("--dataset", help="The dataset, if the sweep has several.")
 @click.option("--last-launch", is_flag=True, help="Only among the cells and seeds of the sweep's last launch.")
-def export(workdir: Path, folder: Path, sweep: str | None, dataset: str | None, last_launch: bool = False) -> None:
-    """Write a sweep's best model by dev F1 as a Hugging Face folder."""
+@plugin_option
+def export(
+    workdir: Path,
+    folder: Path,
+    sweep: str | None,
+    dataset: str | None,
+    last_launch: bool = False,
+    plugins: tuple[str, ...] = (),
+) -> None:
+    """Write a sweep's best model by dev F1 as a folder for `asqp predict`."""
     from asqp.export.choose import choose
 
     choice = choose(workdir, sweep, dataset, last_launch)
@@ -25,10 +33,12 @@ def export(workdir: Path, folder: Path, sweep: str | None, dataset: str | None, 
         note(f"{choice.unfinished} runs of {choice.sweep} have yet to end, so this is the best model so far.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from asqp.export.folder import export as write
-    from asqp.model.load import silence
 
-    silence()
-    write(choice, folder)
+    if "method" not in choice.plugins:
+        from asqp.model.load import silence
+
+        silence()
+    write(choice, folder, plugins)
     scores = choice.measurement["scores"]
     note(
         f"Wrote {folder}: {choice.label} seed={choice.seed} of {choice.sweep}, "

@@ -2,7 +2,6 @@
 
 import click
 
-import asqp
 from asqp.cli.clean import clean
 from asqp.cli.data import data
 from asqp.cli.export import export
@@ -14,13 +13,14 @@ from asqp.cli.report import report
 from asqp.cli.rewrite import rewrite
 from asqp.cli.score import score
 from asqp.cli.sweep import sweep
+from asqp.version import __version__
 
 
 @click.group(
     commands=[init, sweep, status, dashboard, clean, report, export, predict, data, orders, rewrite, score, schema],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(asqp.__version__, prog_name="asqp")
+@click.version_option(__version__, prog_name="asqp")
 def main() -> None:
     """Sweeps for aspect sentiment quad prediction.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from asqp.cli.command import Command, note
+from asqp.cli.command import Command, note, plugin_option
 from asqp.data.write import csv_line, json_line
 from asqp.errors import InputError
 from asqp.files import read_bytes
@@ -21,7 +21,7 @@ _PATH = click.Path(path_type=Path)
 _REMARKS = {
     "pieces": "Texts that were read in several pieces: {}.",
     "cut_off": "Texts whose output reached its length limit, so that quads may be missing: {}.",
-    "rejected": "Texts with an output that is no quad of theirs: {}. JSON Lines has it, and --constrained prevents it.",
+    "rejected": "Texts with an output that is no quad of theirs: {}. JSON Lines has it.",
 }
 
 
@@ -33,6 +33,7 @@ _REMARKS = {
 @click.option("--constrained", is_flag=True, help="Decode within the grammar, even if the sweep did not.")
 @click.option("--as-is", is_flag=True, help="Do not bring the text into the training data's style.")
 @click.option("--lines", "as_lines", is_flag=True, help="Take each line for a text, whatever the file looks like.")
+@plugin_option
 def predict(
     model: Path,
     file: Path,
@@ -41,25 +42,31 @@ def predict(
     constrained: bool,
     as_is: bool,
     as_lines: bool = False,
+    plugins: tuple[str, ...] = (),
 ) -> None:
     """Find the quads of each text in FILE, or in standard input: plain lines, or any format of labelled sentences."""
     from asqp.predict.feed import arrivals
-    from asqp.predict.manifest import read_manifest
+    from asqp.predict.manifest import Manifest, read_manifest
     from asqp.predict.texts import read_texts
 
-    read_manifest(model)  # before torch is imported
+    manifest = read_manifest(model)  # before torch is imported
     if output and os.path.lexists(output):
         raise InputError(f"--to: {output} exists already. Remove it, or give another file.")
     texts = None if str(file) == "-" else read_texts(read_bytes(file), file, note, as_lines)
     if texts is None and sys.stdin.isatty():
         note("Type a review on each line, and end with Ctrl-D.")
     from asqp.model.allocator import keep_freed_memory
-    from asqp.model.load import silence
     from asqp.predict.model import Model
 
-    silence()
+    if isinstance(manifest, Manifest):
+        from asqp.model.load import silence
+
+        silence()
     keep_freed_memory()
-    loaded, coming = Model(model), arrivals(sys.stdin.buffer, note, as_lines) if texts is None else iter([texts])
+    loaded = Model(model, plugins=plugins)
+    for message in loaded.notes:
+        note(message)
+    coming = arrivals(sys.stdin.buffer, note, as_lines) if texts is None else iter([texts])
     batches = chain([next(coming, [])], coming)  # bad input shows before a file is begun
     reviews = (review for batch in batches for review in loaded.stream(batch, constrained=constrained, as_is=as_is))
     as_csv = kind == "csv" or (kind is None and output is not None and output.suffix.lower() == ".csv")
@@ -73,7 +80,8 @@ def predict(
     except OSError as error:
         raise InputError(f"{output or 'The output'} cannot be written ({error.strerror}). Give another --to.") from None
     for name, times in remarks.items():
-        note(_REMARKS[name].format(times))
+        remedy = " --constrained prevents it." if name == "rejected" and isinstance(manifest, Manifest) else ""
+        note(_REMARKS[name].format(times) + remedy)
 
 
 def _write(reviews: Iterable["Review"], stream: BinaryIO, as_csv: bool, marked: bool) -> Counter[str]:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from asqp.config.settings import DEFAULTS, Settings
+from asqp.config.settings import ABOUT, DEFAULTS, Settings
 from asqp.data.datasets import BUILT_IN
 from asqp.data.labels import MEANINGS
 from asqp.engines import ENGINES
-from asqp.targets.orders import BASELINES, ORDERS, STRATEGIES
+from asqp.registry import ORDER_STRATEGIES as STRATEGIES
+from asqp.targets.orders import BASELINES, ORDERS
 
 Schema = dict[str, Any]
 
@@ -43,7 +44,7 @@ def _setting(name: str, field: Schema) -> Schema:
     if name == "order":
         kinds = [{"enum": [*STRATEGIES, *BASELINES, *ORDERS]}]
     kinds = kinds + [_EXPONENT] * any(kind.get("type") == "number" for kind in kinds)
-    schema = {"description": f"Takes {field['description']}.", "default": field["default"], "anyOf": kinds}
+    schema = {"description": f"Takes {ABOUT[name].described()}.", "default": field["default"], "anyOf": kinds}
     return schema | ({"examples": _OFFERED[name]} if name in _OFFERED else {})
 
 

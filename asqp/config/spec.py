@@ -106,6 +106,8 @@ class Spec:
     #: What the data's other polarities stand for.
     polarities: dict[str, str] = field(default_factory=dict)
     engine: str = "auto"
+    #: Files or module names.
+    plugins: tuple[str, ...] = ()
 
 
 class SpecReader:
@@ -253,6 +255,9 @@ class SpecReader:
         if gpu:
             gpu.number("a number", 0, 1)
         return dict(node.plain())
+
+    def plugins(self, node: Node) -> tuple[str, ...]:
+        return tuple(item.value for item in node.items("[mine.py]"))
 
     def retries(self, node: Node) -> int:
         return int(node.number("a whole number from 0 to 100", 0, 100, whole=True))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asqp.config.nodes import SIZE_LIMIT, Node, parse_yaml
+from asqp.config.plugins import installed_plugins, read_plugin, use_only
 from asqp.config.settings import DEFAULTS
 from asqp.config.spec import Override, Spec, SpecReader
 from asqp.data.datasets import BUILT_IN
@@ -34,6 +35,8 @@ def load_sweep(
     entries = dict(root.mapping("name: my-sweep", (*SpecReader.KEYS, "profiles")))
     if "name" not in entries:
         raise root.error("the sweep has no name. Add a line such as `name: my-sweep`.")
+    listed = entries["plugins"].items("[mine.py]") if "plugins" in entries else []
+    use_only([*installed_plugins(), *(read_plugin(node.value, path.parent) for node in listed)])
     variants = _variants(entries)
     for variant in variants.values():  # a typo in the GPU profile should show on a laptop too
         SpecReader().read(variant)

@@ -55,6 +55,19 @@ class Example:
         return Example(row["text"], tuple(Quad(**quad) for quad in row["quads"]))
 
 
+class Answer(NamedTuple):
+    """What a method has predicted for one sentence."""
+
+    #: `None` stands for a part of a free output that could not be parsed.
+    quads: list[Quad | None]
+    #: Whether the length limit ended the output, or one of the views.
+    cut_off: bool
+    #: Of a free output.
+    tokens: list[int] | None = None
+    #: For each quad, the share of the views that have it, if there was a vote.
+    confidence: list[float] | None = None
+
+
 def tidy(text: str) -> str:
     """Drop outer whitespace, make each inner run of it one space, and join letters with their accents."""
     return " ".join(normalize("NFC", text).split())

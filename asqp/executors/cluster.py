@@ -4,7 +4,6 @@ import importlib.util
 import os
 import shutil
 import socket
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,12 +11,10 @@ from logging import ERROR
 from pathlib import Path
 from typing import Any
 
-import asqp
 from asqp.errors import InputError, quoted
 from asqp.executors.local_ray import QUIET, Session, environment, own_stop_signal, shut_down
 from asqp.hardware import Hardware, has_gpu_driver
 from asqp.scheduling.gpus import PROBE_SECONDS, Probe, probe_gpus
-from asqp.tasks.attempt import sees
 from asqp.tasks.task import TaskContext
 
 _CHECK_SECONDS = 120
@@ -36,10 +33,10 @@ def cluster_hardware(address: str, grows: bool = False) -> Hardware:
 @contextmanager
 def joined_session(address: str, logs: Path) -> Iterator[Session]:
     """The workers get this process's copy of asqp. They keep their own environment, so no secret travels."""
-    scratch, code = logs / "tune", {"py_modules": [str(Path(asqp.__file__).parent)], "env_vars": QUIET}
+    scratch, code = logs / "tune", {"py_modules": [str(Path(__file__).parents[1])], "env_vars": QUIET}
     try:
-        with _connected(address, code) as context:
-            yield Session(scratch, context.dashboard_url and f"http://{context.dashboard_url}")
+        with _connected(address, code) as connection:
+            yield Session(scratch, connection.dashboard_url and f"http://{connection.dashboard_url}")
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -53,14 +50,14 @@ def _connected(address: str, runtime_env: dict[str, Any] | None = None) -> Itera
         try:
             try:
                 with own_stop_signal():
-                    context = ray.init(address, log_to_driver=False, logging_level=ERROR, runtime_env=runtime_env)
+                    connection = ray.init(address, log_to_driver=False, logging_level=ERROR, runtime_env=runtime_env)
             except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
                 cause = " ".join(str(error).split())[:300].replace(os.environ.get("RAY_AUTH_TOKEN") or "\0", "[token]")
                 raise InputError(
                     f"--address: the cluster at {quoted(address)} could not be joined ({cause}). Launch on one of its "
                     "nodes, with its versions of Python and Ray, and with its token in RAY_AUTH_TOKEN."
                 ) from None
-            yield context
+            yield connection
         finally:
             shut_down()
 
@@ -84,21 +81,21 @@ def _check_address(address: str) -> None:
         ) from None
 
 
-def check_nodes(place: TaskContext, folders: Sequence[Path], asks_for_gpus: bool = True) -> list[str]:
+def check_nodes(context: TaskContext, folders: Sequence[Path], asks_for_gpus: bool = True) -> list[str]:
     """Raises `InputError` if a node that could take a run lacks something. Returns notes for the user."""
     import ray
 
     from asqp.executors.nodes import live_nodes, on_each
 
     nodes = [node for node in live_nodes() if node.hardware.cpus]
-    answers = on_each(nodes, partial(_inspect, place, folders), _CHECK_SECONDS)
+    answers = on_each(nodes, partial(_inspect, context, folders), _CHECK_SECONDS)
     faults, notes, logical = [], [], []
     for node, answer in zip(nodes, answers, strict=True):
         try:
             fault, driver = answer()
         except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
             fault = f"cannot run asqp ({str(error).strip().splitlines()[-1]}). Install its dependencies there."
-        except ray.exceptions.RayError:  # it is slow, or was taken away just now; each job checks its own node too
+        except ray.exceptions.RayError:  # it is slow, or was taken away just now; each task checks its own node too
             notes.append(f"The node {node.name} did not answer the start-up check.")
             continue
         if fault:
@@ -139,14 +136,17 @@ def _probe() -> Probe | None:
     return probe_gpus() if has_gpu_driver() else None
 
 
-def _inspect(place: TaskContext, folders: Sequence[Path]) -> tuple[str | None, bool]:
+def _inspect(context: TaskContext, folders: Sequence[Path]) -> tuple[str | None, bool]:
     """On a node: what it lacks, and whether it has a driver for GPUs."""
-    if place.marker and not sees(place.marker):
-        return f"cannot see {place.workdir}. Give a --workdir on a file system that all nodes mount at one path.", False
+    if context.marker and not context.store.shows(context.marker):
+        return (
+            f"cannot see {context.workdir}. Give a --workdir on a file system that all nodes mount at one path.",
+            False,
+        )
     try:
-        tempfile.TemporaryFile(dir=place.workdir / "store").close()
+        context.store.try_writing()
     except OSError as error:
-        return f"cannot write to {place.workdir} ({error.strerror}). Let the user that runs Ray write there.", False
+        return f"cannot write to {context.workdir} ({error.strerror}). Let the user that runs Ray write there.", False
     if unseen := [folder for folder in folders if not (folder / "config.json").is_file()]:
         return f"cannot see the model {unseen[0]}. Put it on the shared file system.", False
     if missing := [name for name in _NEEDED if importlib.util.find_spec(name) is None]:

@@ -107,13 +107,6 @@ def shut_down() -> None:
 
 
 @contextmanager
-def local_ray(hardware: Hardware, logs: Path) -> Iterator[Path]:
-    """Starts Ray and gives a scratch folder. Ray's own logs are left in `logs/ray`."""
-    with local_session(hardware, logs, dashboard=False) as session:
-        yield session.scratch
-
-
-@contextmanager
 def local_session(hardware: Hardware, logs: Path, dashboard: bool = True) -> Iterator[Session]:
     users_own = {"HOME": str(Path.home()), "TMPDIR": tempfile.gettempdir()}
     with guarded() as scratch, watched(scratch):

@@ -1,1 +1,1 @@
-"""A sweep's best model as a folder that stands alone."""
+"""A sweep's best model as a folder that needs no work directory."""

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Sequence
 
-from asqp.predict.manifest import MANIFEST_FILE, Manifest
+from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest
 
 
 def card(
-    manifest: Manifest,
+    manifest: MethodManifest,
     hub_name: str | None,
     scores: dict[int, dict[str, float]],
     example: str,
@@ -25,14 +25,18 @@ def card(
         if f"{split}_f1" in own
     ]
     seeds = ", ".join(f"{found['test_f1']:.2f} (seed {seed})" for seed, found in scores.items())
-    head = ["library_name: transformers", "tags: [asqp, aspect-based-sentiment-analysis]"]
+    is_generator, names = isinstance(manifest, Manifest), [plugin.name for plugin in manifest.plugins]
+    head = ["library_name: transformers"] * is_generator + ["tags: [asqp, aspect-based-sentiment-analysis]"]
+    plugins = f", plugins={json.dumps(names)}" if names else ""
     head += [f"base_model: {json.dumps(hub_name)}"] if hub_name else []
     parts = [
         "\n".join(["---", *head, "---"]),
         "# Aspect sentiment quad prediction",
         "This model finds each (aspect, category, opinion, polarity) in a review. "
         f"asqp {manifest.version} chose it by dev F1. The licence of its backbone and of its training data apply.",
-        '```python\nimport asqp\n\nasqp.load("THIS FOLDER").predict(["The sushi was great."])\n```',
+        f'```python\nimport asqp\n\nasqp.load("THIS FOLDER"{plugins}).predict(["The sushi was great."])\n```',
+        *["It needs the code of its plugins, which is not in this folder. Get that from a source you trust."]
+        * bool(names),
         "## Scores",
         "Micro F1 over exact quads, in percent. The dev scores chose the model, so they flatter it.",
         "\n".join(["| Split | Sentences | Precision | Recall | F1 |", "| --- | --: | --: | --: | --: |", *rows]),
@@ -44,13 +48,15 @@ def card(
         ),
         "## Categories",
         _block("\n".join(manifest.categories)),
+    ]
+    without_asqp = [
         "## Without asqp",
         f"The folder loads with `from_pretrained`, and `{MANIFEST_FILE}` says how its output was decoded. Plain "
         "`generate` applies no restricted vocabulary, grammar or vote, and so may score less. A decoder-only model "
         "also needs asqp's prompt. Keep special tokens when you decode. Two quads are written so:",
         _block(example),
     ]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(parts + without_asqp * is_generator) + "\n"
 
 
 def _block(text: str) -> str:

@@ -1,6 +1,6 @@
 """Which run of a work directory is exported, and all that is known of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,9 @@ from asqp.config.settings import Settings
 from asqp.data.style import Style
 from asqp.errors import InputError, quoted, suggestion
 from asqp.model.locate import locate
+from asqp.store import open_store
 from asqp.store.best import Best, best_run
+from asqp.store.checksums import StoredFile
 from asqp.store.history import History, launched_sweeps, read_history
 from asqp.store.identities import identity_in, pinned_models
 from asqp.store.store import END, Store
@@ -21,9 +23,9 @@ class Choice:
     label: str
     settings: Settings
     seed: int
-    #: The backbone's hub name or folder.
+    #: The backbone's hub name or folder. It is empty for a method that has none.
     source: str
-    weights: Path
+    weights: StoredFile
     categories: list[str]
     style: Style
     #: The final measurement of these weights.
@@ -36,24 +38,31 @@ class Choice:
     notes: tuple[str, ...] = ()
     #: What is wrong with the data, without any of its text.
     warnings: tuple[str, ...] = ()
+    #: The cell's effective settings and its plugins as the sweep recorded them, since no plugin is loaded here.
+    effective: dict[str, Any] = field(default_factory=dict)
+    plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, last_launch: bool = False) -> Choice:
     """The cell with the best mean dev F1 over the sweep's launches, and of its seeds the one with the best."""
-    history = _history(store := Store(workdir), workdir, sweep)
+    history = _history(store := open_store(workdir), workdir, sweep)
     name, dataset = history.name, _dataset(history, workdir, dataset)
     if (best := best_run(history, store, dataset, last_launch)) is None:
         raise InputError(f"{workdir}: no cell of the sweep {name} has finished and has weights. Run it to its end.")
     cell, run, label = best.cell, best.run, history.label(best.cell)
-    if not (cell.backbone and (data := history.datasets.get(dataset))):
+    if not ((cell.backbone or "backbone" not in cell.settings) and (data := history.datasets.get(dataset))):
         raise _no_record(workdir, name)
     if not store.has_weights(run.training_key):
         raise InputError(
             f"{workdir}: the weights of the best cell, {label}, were not kept. Launch the sweep again, which trains "
             "that one run. If it has `keep_weights: none`, add --set keep_weights=best."
         )
-    source = cell.backbone["source"]
-    if identity_in(pinned_models(store), locate(source)) != cell.backbone["identity"]:
+    source = cell.backbone["source"] if cell.backbone else ""
+    if (
+        cell.backbone
+        and "method" not in cell.plugins
+        and identity_in(pinned_models(store), locate(source)) != cell.backbone["identity"]
+    ):
         raise InputError(f"{source}: the backbone has changed since the sweep. Put the old one back.")
     ends = {each.seed: end for each in cell.finished if (end := store.measurements(each.key).get(END))}
     if run.seed not in ends:
@@ -62,7 +71,9 @@ def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, 
     return Choice(
         sweep=name,
         label=label,
-        settings=Settings(**cell.settings),
+        settings=Settings.unchecked(cell.settings),
+        effective=cell.settings,
+        plugins=cell.plugins,
         seed=run.seed,
         source=source,
         weights=store.checkpoint(run.training_key, END),
@@ -75,7 +86,7 @@ def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, 
         warnings=tuple(
             warning["plain"]
             for warning in data.get("warnings", ())
-            if warning["backbone"] in (None, cell.settings["backbone"])
+            if warning["backbone"] in (None, cell.settings.get("backbone"))
         ),
     )
 
@@ -145,7 +156,7 @@ def _left_out(history: History, store: Store) -> list[str]:
     if not (count := sum(map(store.has_weights, kept))):
         return []
     return [
-        f"Models that {history.name} kept and that were not compared: {count}. Their data, backbone or teacher has "
-        "changed since, or the record of their launch is from before asqp 0.5 or was damaged. In the last two cases, "
-        "a launch that has their cells makes them count, and trains nothing."
+        f"Models that {history.name} kept and that were not compared: {count}. Their data, backbone, teacher or plugin "
+        "has changed since, or the record of their launch is from before asqp 0.5 or was damaged. In the last two "
+        "cases, a launch that has their cells makes them count, and trains nothing."
     ]

@@ -1,24 +1,24 @@
-"""Writing the chosen run as a Hugging Face folder."""
+"""Writing the chosen run as a folder: a Hugging Face model for `generate`, and what its `save` wrote for a plugin."""
 
 import shutil
 import uuid
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-import torch
-from transformers import GenerationConfig
-
-from asqp import __version__
+from asqp.config.plugins import plugin_of, using
+from asqp.config.settings import ABOUT
 from asqp.data.quads import Quad
 from asqp.errors import InputError
 from asqp.export.card import card
 from asqp.export.choose import Choice
-from asqp.model.load import load
-from asqp.model.train import adapt
-from asqp.predict.manifest import MANIFEST_FILE, Manifest
-from asqp.tasks.checkpoints import read_checkpoint
-
-_MAY_BE_PATHS = ("dataset", "backbone", "scorer", "fluency", "teacher", "attack")
+from asqp.methods.archives import is_archive, unpack
+from asqp.methods.generate import Generate
+from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest, NamedPlugin
+from asqp.registry import TEMPLATES
+from asqp.store.checksums import is_whole_checkpoint
+from asqp.tasks.checkpoints import restore
+from asqp.version import __version__
 
 
 def check_free(folder: Path) -> None:
@@ -29,36 +29,29 @@ def check_free(folder: Path) -> None:
         raise InputError(f"--to: {folder} cannot be used ({error.strerror}). Give another folder.") from None
 
 
-def export(choice: Choice, folder: Path) -> None:
-    """The folder appears whole or not at all."""
+def export(choice: Choice, folder: Path, plugins: Sequence[str] = ()) -> None:
+    """The folder appears whole or not at all. `plugins` say where a template's plugin is, if it has moved."""
     check_free(folder)
-    if (state := read_checkpoint(choice.weights)) is None:
-        raise InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
-    manifest = _manifest(choice)
-    backbone = load(choice.source, device="cpu", engine="plain")
-    codec = manifest.codec(backbone)
-    with torch.no_grad():
-        for name, weight in adapt(backbone, codec, choice.settings).items():
-            weight.copy_(state["weights"][name])
-    if choice.settings.lora:
-        _merge_adapters(backbone.model)
-    backbone.model.generation_config = _generation(backbone.model.generation_config, backbone.end)
-    quads = [
-        Quad("sushi", choice.categories[0], "great", "positive"),
-        Quad(None, choice.categories[-1], None, "negative"),
-    ]
-    example = backbone.tokenizer.decode(codec.target(quads, manifest.orders[0]))
-    hub_name = None if Path(choice.source).is_absolute() else choice.source
+    if not is_whole_checkpoint(choice.weights):
+        raise _damaged(choice)
+    with choice.weights.open("rb") as file:
+        model = None if is_archive(file) else _generator(choice, plugins)
+    manifest, names = _manifest(choice, is_generator=model is not None), choice.categories
+    quads = [Quad("sushi", names[0], "great", "positive"), Quad(None, names[-1], None, "negative")]
+    hub_name = None if not choice.source or Path(choice.source).is_absolute() else choice.source
+    text = card(manifest, hub_name, choice.scores, model.spelling(quads) if model else "", choice.warnings)
 
     partial = (folder := folder.resolve()).with_name(f".{folder.name}.{uuid.uuid4().hex}.partial")
     try:
         partial.mkdir(parents=True)
-        backbone.model.save_pretrained(partial)
-        backbone.tokenizer.save_pretrained(partial)
+        if model:
+            model.save(partial)
+        else:
+            with choice.weights.open("rb") as file:
+                unpack(file, partial)
         (partial / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        text = card(manifest, hub_name, choice.scores, example, choice.warnings)
         (partial / "README.md").write_text(text, encoding="utf-8")
-        for path in partial.iterdir():  # safetensors makes its files private
+        for path in filter(Path.is_file, partial.iterdir()):  # safetensors makes its files private
             shutil.copymode(partial / MANIFEST_FILE, path)
         partial.replace(folder)
     except Exception as error:  # safetensors has errors of its own for a full disk
@@ -68,40 +61,61 @@ def export(choice: Choice, folder: Path) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _generation(own: GenerationConfig, end: int) -> GenerationConfig:
-    """Greedy search. A backbone's sampling, penalties and least length suit chat or summaries, and spoil quads."""
-    tokens = {name: getattr(own, name) for name in ("bos_token_id", "pad_token_id", "decoder_start_token_id")}
-    return GenerationConfig(do_sample=False, num_beams=1, max_new_tokens=512, eos_token_id=end, **tokens)
+def _generator(choice: Choice, plugins: Sequence[str]) -> Generate:
+    """The trained model. Of a sweep's plugins, only that of its template has to run for this."""
+    template, known = choice.settings.template, choice.plugins.get("template")
+    places = [known["location"]] if known and known["location"] and not plugins else plugins
+    remedy = f"Give the plugin that the sweep had for the template {template} with --plugin FILE."
+    try:
+        with using(places, installed=bool(known)):
+            if known and getattr(plugin_of(TEMPLATES, template), "identity", None) != known["identity"]:
+                raise InputError(f"{known['name']} is missing, or has changed since the sweep.")
+            model = Generate.create(
+                settings=choice.settings.model_copy(update={"backbone": choice.source}),
+                categories=choice.categories,
+                device="cpu",
+                orders=[list(choice.measurement["orders"])],
+            )
+            is_whole = restore(model, choice.weights) is not None
+    except InputError as error:
+        raise InputError(f"{error} {remedy}") if known else error from None
+    if not is_whole:
+        raise _damaged(choice)
+    return model
 
 
-def _manifest(choice: Choice) -> Manifest:
-    settings, shown = choice.settings, choice.settings.effective()
-    for name in shown.keys() & _MAY_BE_PATHS:  # a model may be published, and its author's folders should not be
-        if shown[name].startswith((".", "/", "~", "file:")) or (name == "dataset" and "/" in shown[name]):
-            shown[name] = "file:" * shown[name].startswith("file:") + PurePath(shown[name].removeprefix("file:")).name
+def _damaged(choice: Choice) -> InputError:
+    return InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
+
+
+def _manifest(choice: Choice, is_generator: bool) -> MethodManifest:
+    settings, shown = choice.settings, dict(choice.effective or choice.settings.effective())
+    for name, value in shown.items():  # a model may be published, and its author's folders should not be
+        may_be_path = isinstance(value, str) and (name not in ABOUT or ABOUT[name].names)
+        if may_be_path and (value.startswith(("./", "../", "/", "~", "file:")) or (name == "dataset" and "/" in value)):
+            shown[name] = "file:" * value.startswith("file:") + PurePath(value.removeprefix("file:")).name
+    needed = [choice.plugins[name] for name in ("method", "template") if name in choice.plugins]
+    common: dict[str, Any] = {
+        "format": 1 if is_generator and not needed else 2,  # the earliest that can hold it
+        "version": __version__,
+        "method": settings.method,
+        "plugins": list({plugin["name"]: NamedPlugin(**plugin) for plugin in needed}.values()),
+        "categories": choice.categories,
+        "style": choice.style,
+        "settings": shown,
+        "seed": choice.seed,
+        "scores": choice.measurement["scores"],
+    }
+    if not is_generator:
+        return MethodManifest(**common)
     return Manifest(
-        version=__version__,
+        **common,
         template=settings.template,
         fast=settings.recipe == "fast",
-        categories=choice.categories,
         orders=list(choice.measurement["orders"]),
         beams=settings.beams,
         constrained=settings.constrained,
         views=settings.voters,
         vote_share=settings.vote_share,
-        style=choice.style,
         adapted=bool(settings.lora),
-        settings=shown,
-        seed=choice.seed,
-        scores=choice.measurement["scores"],
     )
-
-
-def _merge_adapters(model: Any) -> None:
-    from peft.tuners.lora import LoraLayer
-
-    for name, module in list(model.named_modules()):
-        if isinstance(module, LoraLayer):
-            module.merge()
-            model.set_submodule(name, module.get_base_layer())
-    del model.peft_config

@@ -8,6 +8,7 @@ from typing import Any
 from asqp.durations import duration
 from asqp.errors import InputError, printable
 from asqp.hardware import Hardware
+from asqp.launcher.recording import with_launch
 from asqp.model.locate import HubUnreachable
 from asqp.plan.costs import Costs
 from asqp.plan.origins import origins_of
@@ -20,7 +21,8 @@ from asqp.scheduling.restoration import lost_runs
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.stages import Stages
 from asqp.scheduling.throughput import Throughput
-from asqp.store.history import History, read_history
+from asqp.store import open_store
+from asqp.store.history import read_history
 from asqp.store.store import END, Store
 
 #: Why a run is left to do.
@@ -36,7 +38,7 @@ REASONS = {
 
 def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Callable[[str], None]) -> dict[str, Any]:
     """A plan may be meant for another machine, so what only this one lacks is a note and no error."""
-    store = Store(workdir)
+    store = open_store(workdir)
     stages = Stages(fitted(plan, workdir), store, prune, write=False)
     schedule, plan = stages.cells, stages.cells.plan
     for message in stages.notes():
@@ -100,8 +102,8 @@ def _restores(stages: Stages, store: Store) -> list[str]:
     if any(schedule.pending() for schedule in stages.all):
         return []
     plan = stages.cells.plan
-    earlier = read_history(store, plan.spec.name) or History(name=plan.spec.name)
-    runs = lost_runs(plan, earlier.after(stages.all, origins_of(plan, set(), []), 0), store)
+    datasets = origins_of(plan, set(), [])["datasets"]
+    runs = lost_runs(plan, with_launch(read_history(store, plan.spec.name), stages.all, datasets, 0), store)
     return [f"{plan.labels[run.cell]} seed={run.seed}" for run in runs]
 
 
@@ -133,14 +135,14 @@ def _estimate(stages: Stages, store: Store, hardware: Hardware, note: Callable[[
         return None
     throughput, local = Throughput(store), not hardware.nodes
     forecast = Forecast(Costs(plan.inputs, plan.spec.engine), placement, throughput, probe=local)
-    basis = "jobs" if all(map(throughput.is_measured, placement.shares)) else "reference"
-    if basis == "reference" and local and not any(share.gpu for share in placement.shares):
+    basis = "jobs" if all(map(throughput.is_measured, placement.allocations)) else "reference"
+    if basis == "reference" and local and not any(each.gpu for each in placement.allocations):
         basis = "processor"
     return {
         "hours": forecast.seconds_left(stages.all, stages.reached(), launch=True) / 3600,
         "disk_bytes": round(peak_disk(stages.all, store, placement)),
         "basis": basis,
-        "at_a_time": [{"runs": share.slots, "cpu": share.cpu, "gpu": share.gpu} for share in placement.shares],
+        "at_a_time": [{"runs": each.slots, "cpu": each.cpu, "gpu": each.gpu} for each in placement.allocations],
     }
 
 

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from asqp.chatter import diverted
 from asqp.errors import InputError
+from asqp.executors.executor import Executor
 from asqp.executors.ray_executor import RayExecutor
 from asqp.hardware import Hardware
 from asqp.launcher.display import Display, rewriting_bar
 from asqp.launcher.progress import ProgressReporter
+from asqp.launcher.recording import with_launch
 from asqp.launcher.refusal import undone_if_refused
 from asqp.launcher.status_file import StatusFile
 from asqp.launcher.wandb_logger import WandbLogger
@@ -25,17 +27,21 @@ from asqp.plan.rewrites import Rewrites
 from asqp.rewrite.shortfall import shortfalls
 from asqp.scheduling.dispatch import Dispatcher
 from asqp.scheduling.forecast import Forecast
-from asqp.scheduling.gpus import check_gpus, probe_gpus
+from asqp.scheduling.gpus import check_gpus
+from asqp.scheduling.placement import MOST_WAITING, Placement
 from asqp.scheduling.preflight import chat_template_notes, checked_placement, searched_settings
+from asqp.scheduling.queue import TaskQueue
 from asqp.scheduling.restoration import Restoration, lost_runs
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.stages import Stages
 from asqp.scheduling.stopping import StopRequest
 from asqp.scheduling.throughput import Throughput
+from asqp.store import open_store
 from asqp.store.history import History, read_history
 from asqp.store.identities import pin_models
 from asqp.store.store import Store
 from asqp.tasks.attempt import NO_SPACE
+from asqp.tasks.task import TaskContext
 
 
 class Ending(NamedTuple):
@@ -51,11 +57,6 @@ class _LateInPreparing(Exception):
     pass
 
 
-def run_sweep(plan: Plan, workdir: Path, hardware: Hardware, prune: bool = True) -> Counter[str]:
-    """Trains what is missing and brings the W&B logs up to date. Returns the number of runs by status."""
-    return launch(plan, workdir, hardware, prune).tally
-
-
 def launch(
     plan: Plan,
     workdir: Path,
@@ -63,12 +64,13 @@ def launch(
     prune: bool = True,
     address: str | None = None,
     seconds: float | None = None,
+    executor: type[Executor] = RayExecutor,
 ) -> Ending:
     """`address` is that of a Ray cluster, whose `hardware` it is. After `seconds`, runs are saved and left pending."""
-    store, plan, brake = Store(workdir), fitted(plan, workdir), StopRequest(seconds)
+    store, plan, stop = open_store(workdir), fitted(plan, workdir), StopRequest(seconds)
     try:
-        with brake.listening(), store.locked():
-            return _Launch(Stages(plan, store, prune), store, hardware, address, brake).run()
+        with stop.listening(), store.locked():
+            return _Launch(Stages(plan, store, prune), store, hardware, address, stop, executor).run()
     except OSError as error:
         if error.errno not in NO_SPACE:
             raise
@@ -80,15 +82,25 @@ def launch(
 
 class _Launch:
     def __init__(
-        self, stages: Stages, store: Store, hardware: Hardware, address: str | None, brake: StopRequest
+        self,
+        stages: Stages,
+        store: Store,
+        hardware: Hardware,
+        address: str | None,
+        stop: StopRequest,
+        executor: type[Executor],
     ) -> None:
-        self._stages, self._store, self._hardware, self._address, self._brake = stages, store, hardware, address, brake
+        self._stages, self._store, self._hardware, self._address, self._stop = stages, store, hardware, address, stop
         plan = stages.cells.plan
         self._logs = store.sweep_folder(plan.spec.name) / "logs"
+        context = TaskContext(workdir=store.workdir, logs=self._logs, threads=1, gpu=False, deadline=stop.deadline)
+        self._executor = executor(context, hardware, address, stop, self._show)
+        self._logger: WandbLogger | None = None
         self._forecast, self._notes = None, []
-        cells = (*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0]))
+        self._cells = [*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0])]
         self._warnings, self._started = found_warnings(plan), time.time()
-        self._origins = origins_of(plan, {settings.backbone for settings in cells}, self._warnings)
+        backbones = {settings.backbone for settings in self._cells if "backbone" in settings.models()}
+        self._origins = origins_of(plan, backbones, self._warnings)
         self._earlier = read_history(store, plan.spec.name)
         #: Whether all that could refuse the launch has passed.
         self._admitted = False
@@ -98,86 +110,111 @@ class _Launch:
             placement = checked_placement(stages.all, store, hardware)
             self._notes = chat_template_notes(plan, searched_settings(stages.all[0]))
             if placement.uses_gpus and not address:
-                self._notes += check_gpus({"this machine": probe_gpus()}, stages.all, placement, store)
+                self._notes += check_gpus(self._executor.probe_gpus(), stages.all, placement, store)
             self._forecast = Forecast(Costs(plan.inputs, plan.spec.engine), placement, Throughput(store))
-        self._board = StatusFile(self._logs.parent, stages.cells, stages.search)
-        self._board.deadline = brake.deadline
+        self._status = StatusFile(self._logs.parent, stages.cells, stages.search)
+        self._status.deadline = stop.deadline
 
     def run(self) -> Ending:
-        board, logged = self._board, True
+        status, logged = self._status, True
         if self._earlier:  # one from an earlier release is in the status file, which is about to be replaced
             self._earlier.save(self._store)
-        with undone_if_refused(self._logs.parent, lambda: self._admitted), board.beating():
+        with undone_if_refused(self._logs.parent, lambda: self._admitted), status.beating():
             try:
                 self._run()
             except _LateInPreparing:
                 logged = False
             except KeyboardInterrupt:
-                board.end("interrupted")
+                status.end("interrupted")
                 raise
             except Exception as error:
-                board.end("halted", str(error))
+                status.end("halted", str(error))
                 raise
             finally:
                 if self._admitted:
                     self._history().save(self._store)
             unrestored = sum(len(each.plan.runs) - each.tally()["finished"] for each in self._restorations)
             tally = self._stages.cells.tally() + Counter(unrestored=unrestored)
-            board.end("stopped" if tally["pending"] else "finished")
+            status.end("stopped" if tally["pending"] else "finished")
         search = self._stages.search
         return Ending(tally, search.failures() if search else 0, logged)
 
     def _run(self) -> None:
-        stages, board = self._stages, self._board
+        stages, status = self._stages, self._status
         with (
-            diverted(self._logs / "launcher.log") as terminal,
-            Display(terminal, board.note) as display,
+            diverted(self._logs / "launcher.log", self._executor.is_in_process) as terminal,
+            Display(terminal, status.note) as display,
             ExitStack() as last,
-            closing(
-                RayExecutor(self._store, self._logs, self._hardware, self._address, self._brake, display, board)
-            ) as crew,
+            closing(self._executor),
         ):
+            self._reporter = ProgressReporter(display, status, self._forecast, self._links)
             warnings = map(warning_text, self._warnings if self._forecast else ())
             for message in (*stages.notes(), *self._notes, *warnings):
                 display.note(message)
             rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
             if self._address and self._forecast:
-                crew.join(stages.all, self._forecast.placement)
-                crew.rewrite(rewrites.unwritten())
-                if self._brake.is_late and rewrites.unwritten():
-                    raise _LateInPreparing
+                self._check_cluster(self._forecast.placement)
+                self._rewrite_on_cluster(rewrites)
             with display.paused(), rewriting_bar(terminal) as progress:
                 rewrites.fetch(partial(self._follow, progress))
             preparation = Preparation(stages.cells.plan, self._store)
             self._admit()
-            logbook = WandbLogger(
+            logger = self._logger = WandbLogger(
                 stages.cells, preparation, self._store, self._hardware, display.note, stages.search, self._warnings
             )
-            last.enter_context(closing(logbook))
-            last.callback(logbook.log_sweep)
-            gauge = ProgressReporter(display, board, self._forecast, lambda: logbook.link)
+            last.enter_context(closing(logger))
+            last.callback(logger.log_sweep)
             self._introduce(preparation, display.note)
 
             if (search := stages.search) and search.pending():
-                self._work(search, preparation, crew, logbook, gauge)
+                self._work(search, preparation, logger)
                 if search.pending():
                     return
                 stages.end_search()
-                board.schedule, preparation = stages.cells, Preparation(stages.cells.plan, self._store)
+                status.schedule, preparation = stages.cells, Preparation(stages.cells.plan, self._store)
                 self._history().save(self._store)
-                logbook.follow(stages.cells, preparation)
+                logger.follow(stages.cells, preparation)
                 self._report_rewrites(preparation, lambda _: None)
             if search:
-                logbook.log_runs(search.plan.runs)
+                logger.log_runs(search.plan.runs)
                 for study in (study for study in search.studies if search.winner(study) is None):
                     display.note(f"No trial of {study.label} finished, so it runs with the file's own values.")
-            self._work(stages.cells, preparation, crew, logbook, gauge)
-            self._restore(preparation, crew, logbook, gauge)
+            self._work(stages.cells, preparation, logger)
+            self._restore(preparation, logger)
+
+    def _check_cluster(self, placement: Placement) -> None:
+        """Raises `InputError` for a node that lacks something."""
+        inputs, executor = self._stages.cells.plan.inputs, self._executor
+        names = {name for settings in self._cells for name in (*settings.models().values(), settings.fluency) if name}
+        folders = [path for name in sorted(names) if (path := Path(inputs.model(name).source)).is_absolute()]
+        notes = executor.check_nodes(folders, placement.uses_gpus)
+        if placement.uses_gpus:
+            self._show("trying the GPUs")
+            notes += check_gpus(executor.probe_gpus(), self._stages.all, placement, self._store)
+        for note in notes:
+            self._reporter.note(note)
+
+    def _rewrite_on_cluster(self, rewrites: Rewrites) -> None:
+        """What fails there is left to the launcher, which then has the error to show."""
+        if tasks := rewrites.unwritten():
+            queue = TaskQueue(self._logs, self._stop, self._reporter.show, lambda _: None)
+            queue.add(tasks)
+            self._executor.run(queue, min(MOST_WAITING, max(1, self._hardware.cpus)))
+            self._store.refresh()
+            if self._stop.is_late and rewrites.unwritten():
+                raise _LateInPreparing
+
+    def _show(self, activity: str) -> None:
+        self._reporter.show(activity)
+        self._reporter.show(None)
+
+    def _links(self) -> dict[str, str | None]:
+        return self._executor.links | {"wandb": self._logger.link if self._logger else None}
 
     def _history(self) -> History:
         """The sweep's, with this launch as it stands."""
-        earlier = self._earlier or History(name=self._stages.cells.plan.spec.name)
-        return earlier.after([*self._restorations, *self._stages.all], self._origins, self._started)
+        schedules = [*self._restorations, *self._stages.all]
+        return with_launch(self._earlier, schedules, self._origins["datasets"], self._started)
 
     def _admit(self) -> None:
         self._admitted = True
@@ -192,54 +229,54 @@ class _Launch:
         lost = lost_runs(self._stages.cells.plan, self._history(), self._store)
         return [run for run in lost if run.training_key not in self._trained]
 
-    def _restore(
-        self, preparation: Preparation, crew: RayExecutor, logbook: WandbLogger, gauge: ProgressReporter
-    ) -> None:
+    def _restore(self, preparation: Preparation, logger: WandbLogger) -> None:
         plan = self._stages.cells.plan
         if not (self._forecast and (runs := self._lost())):
             return
         for run in runs:
-            gauge.display.note(
+            self._reporter.note(
                 f"The weights of the best run, {plan.labels[run.cell]} seed={run.seed}, are gone or damaged, so it "
                 "trains again. Its scores stay. `--set keep_weights=none` does without them."
             )
         self._restorations.append(restoration := Restoration(plan, runs))
         self._history().save(self._store)
-        self._work(restoration, preparation, crew, logbook, gauge)
+        self._work(restoration, preparation, logger)
 
     def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:
         progress(done, total)
-        self._board.announce(f"rewriting: {done}/{total} sentences")
-        if self._brake.is_late and self._forecast:
+        self._status.announce(f"rewriting: {done}/{total} sentences")
+        if self._stop.is_late and self._forecast:
             raise _LateInPreparing
 
-    def _work(
-        self,
-        schedule: Schedule,
-        preparation: Preparation,
-        crew: RayExecutor,
-        logbook: WandbLogger,
-        gauge: ProgressReporter,
-    ) -> None:
+    def _work(self, schedule: Schedule, preparation: Preparation, logger: WandbLogger) -> None:
         history = self._history() if schedule is self._stages.cells else None
+        log_runs = (lambda _: None) if isinstance(schedule, Restoration) else logger.log_runs
         dispatcher = Dispatcher(
-            schedule, preparation, self._store, logbook, gauge.display, self._logs, gauge, self._brake, history
+            schedule,
+            preparation,
+            self._store,
+            self._reporter,
+            log_runs,
+            self._logs,
+            self._forecast,
+            self._stop,
+            history,
         )
         if (search := self._stages.search) and schedule is not search:
             search.release_weights()
-        if not (self._forecast and (pending := schedule.pending())) or self._brake.is_late:
+        if not (self._forecast and (pending := schedule.pending())) or self._stop.is_late:
             return
         self._trained |= {run.training_key for run in pending if schedule is self._stages.cells}
-        logbook.log_sweep()
-        crew.score(pending, preparation, self._forecast.placement)
+        logger.log_sweep()
         try:
-            crew.train(dispatcher, self._forecast.placement)
+            self._executor.run(dispatcher, MOST_WAITING * len(self._forecast.placement.allocations))
         finally:
             self._forecast.throughput.save()
-        self._board.underway.clear()
-        gauge.read(schedule)
-        if self._brake.halt:
-            raise InputError(self._brake.halt)
+        self._status.running.clear()
+        self._reporter.show(None)
+        self._reporter.update(schedule)
+        if self._stop.halt:
+            raise InputError(self._stop.halt)
 
     def _introduce(self, preparation: Preparation, note: Callable[[str], None]) -> None:
         schedule, search = self._stages.cells, self._stages.search
@@ -249,10 +286,10 @@ class _Launch:
             trials = sum(len(study.trials) + search.unproposed(study) for study in search.studies)
             text += f" after a search of {trials} trials"
         if self._forecast:
-            sizes = " or ".join(f"{share.slots} at a time ({share})" for share in self._forecast.placement.shares)
+            sizes = " or ".join(f"{each.slots} at a time ({each})" for each in self._forecast.placement.allocations)
             text += f", {sizes}. Logs: {self._logs}"
         note(text if self._forecast else f"{text}.")
-        if damaged := sorted(self._store.damaged | preparation.rewrites.damaged):
+        if damaged := sorted(map(str, self._store.damaged | preparation.rewrites.damaged)):
             note(f"Damaged files of the store, whose content is made again: {len(damaged)}, such as {damaged[0]}")
         kept = (plan.spec.name in self._store.claims(run.training_key) for run in plan.runs)
         if plan.spec.keep_weights == "none" and not schedule.pending() and any(kept):

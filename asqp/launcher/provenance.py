@@ -7,15 +7,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import asqp
 from asqp.hardware import Hardware
+from asqp.version import __version__
 
 _LIBRARIES = ("torch", "transformers", "peft", "ray", "optuna", "wandb", "polars")
 
 
 def provenance(hardware: Hardware) -> dict[str, Any]:
     return {
-        "versions": {"asqp": asqp.__version__, "python": platform.python_version()}
+        "versions": {"asqp": __version__, "python": platform.python_version()}
         | {name: metadata.version(name) for name in _LIBRARIES},
         "commit": _commit(),
         "platform": f"{platform.system()} {platform.machine()}",
@@ -26,7 +26,7 @@ def provenance(hardware: Hardware) -> dict[str, Any]:
 
 def _commit() -> str | None:
     """Of the checkout that the package is imported from, if it is one."""
-    root = Path(asqp.__file__).parent.parent
+    root = Path(__file__).parents[2]
     if (root / ".git").exists():
         with suppress(OSError, subprocess.SubprocessError):
             command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]

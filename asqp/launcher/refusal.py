@@ -8,7 +8,7 @@ from pathlib import Path
 
 from asqp.errors import InputError
 from asqp.files import publishing
-from asqp.launcher.status_file import STATUS_FILE
+from asqp.store.sweeps import STATUS_FILE
 
 
 @contextmanager

@@ -19,16 +19,12 @@ from asqp.plan.plan import Run
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.describe import described_studies
 from asqp.scheduling.search.schedule import SearchSchedule
-
-FORMAT = 1
-STATUS_FILE = "status.json"
-#: The file is touched this often, so that a reader on another machine can tell a killed launcher from a busy one.
-HEARTBEAT_SECONDS = 5
+from asqp.store.sweeps import HEARTBEAT_SECONDS, STATUS_FILE, STATUS_FORMAT
 
 
 @dataclass
 class RunningTask:
-    """A job that has started."""
+    """A task that has started."""
 
     #: The share of its training that is done.
     share: float
@@ -40,7 +36,7 @@ class StatusFile:
         self._path, self.schedule, self.search = folder / STATUS_FILE, schedule, search
         self.state, self.activity = "running", "preparing"
         #: By training key.
-        self.underway: dict[str, RunningTask] = {}
+        self.running: dict[str, RunningTask] = {}
         self.seconds_left: float | None = None
         self.deadline: float | None = None
         self.nodes: list[dict[str, Any]] = []
@@ -76,7 +72,7 @@ class StatusFile:
 
     def end(self, state: str, activity: str = "") -> None:
         self.state, self.activity, self.seconds_left = state, activity, None
-        self.underway, self.nodes, self.links = {}, [], {"wandb": self.links.get("wandb")}
+        self.running, self.nodes, self.links = {}, [], {"wandb": self.links.get("wandb")}
         self.write()
 
     def write(self) -> None:
@@ -86,7 +82,7 @@ class StatusFile:
 
     def _content(self) -> dict[str, Any]:
         schedule, plan = self.schedule, self.schedule.plan
-        self._began = dict.fromkeys(self.underway, time.time()) | self._began
+        self._began = dict.fromkeys(self.running, time.time()) | self._began
         stratum_of = {cell: index for index, stratum in enumerate(schedule.strata) for cell in stratum}
         cells = [
             {
@@ -100,9 +96,9 @@ class StatusFile:
             }
             for cell, runs in plan.runs_of.items()
         ]
-        jobs = Counter(job.node for job in self.underway.values())
+        jobs = Counter(job.node for job in self.running.values())
         return {
-            "format": FORMAT,
+            "format": STATUS_FORMAT,
             "name": plan.spec.name,
             "profile": plan.file.profile,
             "state": self.state,
@@ -139,6 +135,6 @@ class StatusFile:
         row = {"seed": run.seed, "key": run.key, "training_key": run.training_key, "status": status, "dev_f1": curve}
         if status == "pending" and run.training_key in self._began:
             row["started"] = self._began[run.training_key]
-        if status == "pending" and (job := self.underway.get(run.training_key)):
+        if status == "pending" and (job := self.running.get(run.training_key)):
             return row | {"status": "running", "share": job.share, "node": job.node}
         return row | ({"error": record.error} if status == "failed" else {})

@@ -5,7 +5,10 @@ next launch, and no worker needs the user's key.
 """
 
 import json
+import math
+import re
 import secrets
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
@@ -29,11 +32,32 @@ from asqp.tracking.torn import later_sweep_logs
 from asqp.tracking.write import WRITE_ERRORS, Writer
 
 _LONGEST_ENTRY = 100_000
+#: Of a method's curve, between two measurements.
+_MOST_POINTS = 200
+#: The names that a run's log has of its own. A method's curve of such a name gets the method's name before it.
+_OWN_NAMES = re.compile(
+    r"(_|(dev|test|adv|standard|eval)_).*|train_(sentences|examples|seconds|cut_off)|step|status|share|error|updates|gap"
+    r"|orders|device|engine|threads|diagnosis|predictions|sentence_counts"
+)
 
 
 def _standing(key: str, status: str, share: float | None, dev_f1: float | None) -> object:
     """What a log must say to stand for a run. A run that was computed again may have ended on another score."""
     return key, status, share, dev_f1 if status == "finished" else None
+
+
+def _logged_rows(measured: Sequence[dict[str, Any]], method: str) -> list[dict[str, float]]:
+    """What a method gave to `log`. A measurement has all values so far. Its new ones are spread over its steps."""
+    rows, counts, before = [], Counter[str](), 0
+    for found in measured:
+        for name, values in found.get("logged", {}).items():
+            shown, new = f"{method}/{name}" if _OWN_NAMES.fullmatch(name) else name, values[counts[name] :]
+            new = new[:: -math.ceil(len(new) / _MOST_POINTS) or 1][::-1]
+            steps = (before + (found["step"] - before) * n / len(new) for n in range(1, len(new) + 1))
+            rows += [{"step": step, shown: value} for step, value in zip(steps, new, strict=True)]
+            counts[name] = len(values)
+        before = found["step"]
+    return sorted(rows, key=lambda row: row["step"])
 
 
 class WandbLogger:
@@ -135,9 +159,10 @@ class WandbLogger:
         history = {step: {"step": step, "loss": loss} for step, loss in last.get("loss", ())}
         for found in measured:
             history.setdefault(found["step"], {"step": found["step"]})["dev_f1"] = found["scores"]["dev_f1"]
+        logged = _logged_rows(measured, run.cell.settings.method)
         summary: dict[str, Any] = {"status": status, "share": share, "error": error}
         if last and status != "failed":
-            summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss")}
+            summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss", "logged")}
             summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
             summary["dev_curve"] = json.dumps([(found["step"], found["scores"]["dev_f1"]) for found in measured])
             summary["eval_curve"] = json.dumps([(found["step"], found["eval_seconds"]) for found in measured])
@@ -152,7 +177,7 @@ class WandbLogger:
             config=run.cell.settings.effective()
             | {"seed": run.seed, "key": run.key, "training_key": run.training_key}
             | {"sweep": spec.name, "profile": self._plan.file.profile},
-            history=[history[step] for step in sorted(history)],
+            history=[*(history[step] for step in sorted(history)), *logged],
             summary={name: value for name, value in summary.items() if value is not None},
             predictions=[self._table_row(row) for row in predictions],
             kind="trial" if run.dev_only else "run",

@@ -1,5 +1,6 @@
 """What each update trains on. It is a function of the seed and the step, so training resumes exactly."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -59,3 +60,8 @@ def within_budget(values: Iterable[T], shape: Callable[[T], tuple[int, int]], bu
         rows, width = rows + more, max(width, length)
     if group:
         yield group
+
+
+def step_at(share: float, steps: int) -> int:
+    """The first update after which this share of a training is done."""
+    return math.ceil(round(share * steps, 6))

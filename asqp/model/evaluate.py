@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from asqp.data.quads import Example, Quad
+from asqp.data.quads import Answer, Example, Quad
 from asqp.metrics.f1 import Counts, count, count_as_published
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
-from asqp.model.predict import Answer, DecodingOptions, predict
+from asqp.model.predict import DecodingOptions, predict
 
 
 class Prediction(NamedTuple):

@@ -78,11 +78,11 @@ class Located:
         layers = _layers(config) * (1 if _is_decoder_only(config) else 2)
         return layers, config.get("vocab_size", 32_000) * _width(config)
 
-    def parameters(self) -> int:
-        """About how many weights the model has. Raises `InputError` if it is missing or cannot be used."""
+    def parameters(self, generative: bool = True) -> int:
+        """About how many weights the model has. Raises `InputError` if it is missing, or must write text and cannot."""
         if isinstance(config := self._found, InputError):
             raise config
-        if _is_decoder_only(config):
+        if _is_decoder_only(config) or not (generative or config.get("is_encoder_decoder")):
             return _decoder_parameters(config)
         if not config.get("is_encoder_decoder"):
             raise InputError(

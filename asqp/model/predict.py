@@ -1,10 +1,10 @@
 """From sentences to quads: by free decoding, within the grammar, or by a vote of the trained orders."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from asqp.data.quads import Quad
+from asqp.data.quads import Answer, Quad
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
 from asqp.model.decode import generate, generate_guided
@@ -22,32 +22,16 @@ class DecodingOptions(NamedTuple):
     vote_share: float = 0.5
 
 
-class Answer(NamedTuple):
-    #: `None` stands for a part of a free output that could not be parsed.
-    quads: list[Quad | None]
-    #: Whether the length limit ended the output, or one of the views.
-    cut_off: bool
-    #: Of a free output.
-    tokens: list[int] | None = None
-    #: For each quad, the share of the views that have it, if there was a vote.
-    confidence: list[float] | None = None
-
-
-def by_frequency(orders: Iterable[Sequence[str]]) -> dict[str, int]:
-    """How many training sentences each order has, the most first."""
-    return dict(Counter(order for chosen in orders for order in chosen).most_common())
-
-
-def predict(backbone: Backbone, codec: Codec, sentences: Sequence[str], method: DecodingOptions) -> list[Answer]:
-    if not (method.constrained or method.views):
-        outputs = zip(sentences, generate(backbone, codec, sentences, method.beams), strict=True)
+def predict(backbone: Backbone, codec: Codec, sentences: Sequence[str], options: DecodingOptions) -> list[Answer]:
+    if not (options.constrained or options.views):
+        outputs = zip(sentences, generate(backbone, codec, sentences, options.beams), strict=True)
         return [Answer(codec.quads(sentence, ids), ids[-1] != backbone.end, ids) for sentence, ids in outputs]
-    views = [[order] for order in method.orders[: method.views]] or [list(method.orders)]
+    views = [[order] for order in options.orders[: options.views]] or [list(options.orders)]
     answers = []
-    for found in generate_guided(backbone, codec, sentences, views, method.beams):
+    for found in generate_guided(backbone, codec, sentences, views, options.beams):
         cut_off = any(view.cut_off for view in found)
-        if method.views:
-            shares = vote([view.quads for view in found], method.vote_share)
+        if options.views:
+            shares = vote([view.quads for view in found], options.vote_share)
             answers.append(Answer(list(shares), cut_off, confidence=list(shares.values())))
         else:
             answers.append(Answer(list(found[0].quads), cut_off))

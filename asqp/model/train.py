@@ -18,6 +18,8 @@ from asqp.digests import digest
 from asqp.model.backbone import Backbone
 from asqp.model.batching import Item, epoch_batches, items_per_batch, total_steps, within_budget
 from asqp.model.codec import Codec
+from asqp.model.losses.cross_entropy import CrossEntropy
+from asqp.model.losses.loss import Loss
 from asqp.model.memory import fits
 from asqp.model.static.backbone import StaticT5Backbone
 from asqp.model.static.batch import upload
@@ -115,7 +117,10 @@ class Trainer:
         seed: int,
         examples: Sequence[Example],
         orders: Sequence[Sequence[str]],
+        loss: Loss | None = None,
     ) -> None:
+        """The loss is cross-entropy, unless another is given for a backbone on the plain engine."""
+        self._loss = loss or CrossEntropy()
         self.backbone, self.settings, self.seed = backbone, settings, seed
         self.steps = total_steps(settings, len(examples))
         self.progress = Progress()
@@ -215,7 +220,10 @@ class Trainer:
 
     def _add_loss(self, loss: float) -> None:
         if not math.isfinite(loss):
-            raise FloatingPointError(f"the loss is {loss} at step {len(self.progress.losses) + 1}. Try a lower lr.")
+            remedy = "Try a lower lr."
+            if not self._loss.is_static and self.settings.recipe == "fast":
+                remedy = "Under `recipe: fast` some logits are -inf: leave those out of the loss. Or try a lower lr."
+            raise FloatingPointError(f"the loss is {loss} at step {len(self.progress.losses) + 1}. {remedy}")
         self.progress.losses.append(loss)
 
     @contextmanager
@@ -242,7 +250,7 @@ class Trainer:
         loss = 0.0
         for part in parts:
             with self.backbone.precision():
-                share = summed_loss(self.backbone, part) / tokens
+                share = self._loss.summed(self.backbone, part) / tokens
             share.backward()
             loss += share.item()
         return loss

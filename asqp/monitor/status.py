@@ -13,9 +13,9 @@ import psutil
 from asqp.config.settings import label, varying
 from asqp.config.spec import Prune
 from asqp.errors import InputError, quoted, suggestion
-from asqp.launcher.status_file import FORMAT, HEARTBEAT_SECONDS, STATUS_FILE
 from asqp.monitor.standing import progress, run_standings
 from asqp.store.store import END
+from asqp.store.sweeps import HEARTBEAT_SECONDS, STATUS_FILE, STATUS_FORMAT
 from asqp.store.sweeps import sweep_folders as sweep_folders
 
 Status = dict[str, Any]
@@ -89,7 +89,7 @@ def _counts(status: Status) -> dict[str, int]:
 
 def _from_file(path: Path) -> Status:
     status = dict(json.loads(path.read_bytes()))
-    if status["format"] > FORMAT:
+    if status["format"] > STATUS_FORMAT:
         raise InputError(f"{path}: a later version of asqp wrote this file. Upgrade asqp.")
     return status | {"updated": path.stat().st_mtime}
 
@@ -127,7 +127,7 @@ def _from_logs(folder: Path) -> Status:
             run |= {"error": summary.get("error", "")} if run["status"] == "failed" else {}
     left = any(run["status"] == "pending" for cell in cells for run in cell["runs"])
     return (
-        {"format": FORMAT, "name": sweep["name"], "profile": sweep["profile"], "within": within, "cells": cells}
+        {"format": STATUS_FORMAT, "name": sweep["name"], "profile": sweep["profile"], "within": within, "cells": cells}
         | {"state": "stopped" if left else "finished", "activity": "", "updated": heads[-1].time}
         | dict.fromkeys(("started", "launcher", "seconds_left", "deadline"))
         | {"prune": sweep["prune"] | {"within": within}}

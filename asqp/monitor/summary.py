@@ -5,9 +5,9 @@ from statistics import fmean
 from typing import Any
 
 from asqp.durations import duration
-from asqp.launcher.status_file import HEARTBEAT_SECONDS
 from asqp.monitor.standing import counted, run_standing, run_standings, trial_standings
 from asqp.monitor.status import Status, every_run
+from asqp.store.sweeps import HEARTBEAT_SECONDS
 
 #: After so many seconds without a heartbeat, the reader is told that a running sweep's status is old.
 _QUIET = 6 * HEARTBEAT_SECONDS

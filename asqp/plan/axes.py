@@ -41,7 +41,7 @@ def applies(cell: Values, name: str) -> bool:
     """`top_k` does not apply under `paraphrase`. A `dropout` that is not set is a value like any other."""
     if name in _APPLIES_WITH:
         return cell.get(_APPLIES_WITH[name]) is not None
-    return cell.get(name) is not None or DEFAULTS[name] is None
+    return cell.get(name) is not None or DEFAULTS.get(name, 0) is None
 
 
 def matching(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from asqp.config.settings import Settings
 from asqp.plan.inputs import Inputs
-from asqp.targets.orders import SCORED_STRATEGIES
+from asqp.registry import ORDER_STRATEGIES
 
 
 class Machine(NamedTuple):
@@ -67,10 +67,12 @@ class Costs:
         self._text = cache(self._measure_text)
 
     def _cost(self, settings: Settings, gpu: bool = False) -> Cost:
+        if "backbone" not in settings.models():  # nothing is known of such a method until its runs are timed
+            return Cost(train=settings.fraction, dev=0.1, test=0.3, score=0, scored=0, epochs=1, weights=0)
         model = self._inputs.model(settings.backbone)
         machine = GPU if gpu else CORE if model.is_decoder_only() else PACKED
         data, text = self._inputs.dataset(settings.dataset), self._text(settings.dataset, settings.tau)
-        fast, (layers, table), size = settings.recipe == "fast", model.shape(), model.parameters()
+        fast, (layers, table), size = settings.recipe == "fast", model.shape(), model.parameters(generative=False)
         body = max(size - table, table / 100)
         trained = model.adapter_parameters(settings.lora) or (body if settings.freeze_embeddings else size)
 
@@ -105,12 +107,13 @@ class Costs:
         attacked = 0 if settings.attack == "none" else 2 * test
         readings = decoder_only / 24 if shares_prefix else decoder_only
         scoring = 24 * (readings * reading + 2 * text.quads * 16 * ((1 if decoder_only else 0.5) * body + table))
+        scores = ORDER_STRATEGIES[settings.order].scores if settings.scores_orders else None
         return Cost(
             train=train,
             dev=decoding(dev),
             test=decoding(test) + decoding(attacked, _LONGER),
             score=scoring / machine.flops + layers * machine.step,
-            scored=(settings.order in SCORED_STRATEGIES) * (sentences if "ilo" in settings.order else originals),
+            scored={"all": sentences, "originals": originals, None: 0}[scores],
             epochs=updates / per_epoch,
             weights=int(4 * trained),
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 from asqp.config.settings import DECODER_DEFAULTS, DEFAULTS
 from asqp.plan.inputs import Inputs
+from asqp.registry import METHODS
 
 
 def cell_defaults(
@@ -12,7 +13,8 @@ def cell_defaults(
 ) -> dict[str, Any]:
     """`on_sample` are the names of datasets for which `sample` is used."""
     defaults: dict[str, Any] = {}
-    if inputs.model(stated.get("backbone", DEFAULTS["backbone"])).is_decoder_only():
+    is_generative = METHODS[stated.get("method", DEFAULTS["method"])].generates_text
+    if is_generative and inputs.model(stated.get("backbone", DEFAULTS["backbone"])).is_decoder_only():
         defaults |= DECODER_DEFAULTS
     if as_first_release:
         defaults["gate"] = "terms"

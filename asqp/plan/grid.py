@@ -52,6 +52,7 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
             if conflict := settings.conflict():
                 place = spec.places.get(("template", settings.template), origin)
                 raise InputError(f"{place}: with order {settings.order} and top_k {settings.top_k}, {conflict}")
+            _check_options(settings, spec, origin)
             baseline = spec.baseline is not None and matches(spec.baseline, effective)
             protected = baseline or any(matches(selector, effective) for selector in spec.prune.never)
             fixed = frozenset(values.keys() & (spec.search.ranges if spec.search else ()))
@@ -70,6 +71,14 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
 def varied(spec: Spec, cell: Cell, changes: dict[str, Any], defaults: Defaults) -> Settings:
     """The cell's settings, had the file given it these values too. No override undoes them."""
     return Settings(**_settings(spec, cell.values | changes, cell.included, defaults, changes).effective())
+
+
+def _check_options(settings: Settings, spec: Spec, origin: str) -> None:
+    for setting in settings.classes():
+        try:
+            settings.options(setting)
+        except InputError as error:
+            raise InputError(f"{spec.places.get((setting, getattr(settings, setting)), origin)}: {error}") from None
 
 
 def _combinations(choices: Choices) -> Iterator[dict[str, Any]]:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from asqp.config.settings import DEFAULTS, EVALUATION_SETTINGS, Settings
+from asqp.config.plugins import plugins_of
+from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, Settings, default_of
 from asqp.digests import digest
 from asqp.model.locate import Located
 from asqp.plan.inputs import Inputs
@@ -18,19 +19,23 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
     A run's key is `DEV-REST`. Runs with one `DEV` have the same dev scores, and share them in the store.
     """
     effective = settings.effective()
-    values: dict[str, Any] = {name: value for name, value in effective.items() if value != DEFAULTS[name]}
-
+    values: dict[str, Any] = {}
     # What a name stands for counts, not the name: a dataset may move, or change where it is.
-    splits = inputs.dataset(settings.dataset).digests
-    values["dataset"] = splits["train"]
-    for name in {"backbone", "scorer"} & effective.keys():
-        values[name] = inputs.model(effective[name], name).identity
-    # The first three count with the rewrites that they bear on, and the last changes no result.
-    for name in ("tries", "gate", "fluency", "gradient_checkpointing"):
-        values.pop(name, None)
-    for name in {"teacher", "attack"} & effective.keys():
-        if effective[name] != "none":
+    splits, plugins = inputs.dataset(settings.dataset).digests, plugins_of(settings)
+    for name, value in effective.items():
+        about = ABOUT.get(name)
+        if about and not about.keyed:
+            continue
+        if about and about.names == "dataset":
+            values[name] = splits["train"]
+        elif about and about.names == "model":
+            values[name] = inputs.model(value, name).identity
+        elif about and about.names == "teacher" and value != "none":
             values[name] = _rewrites_identity(settings, name, inputs)
+        elif name in plugins:
+            values[name] = [value, plugins[name].identity]
+        elif value != default_of(name):
+            values[name] = value
 
     evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
     rest = digest([evaluation.pop("attack"), splits["test"]])[:12]

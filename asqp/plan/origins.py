@@ -14,9 +14,9 @@ from asqp.files import publish
 from asqp.model.coverage import unknown_characters
 from asqp.model.positions import too_long
 from asqp.plan.plan import Plan
+from asqp.registry import METHODS
+from asqp.store.sweeps import ORIGINS_FILE
 
-#: In the sweep's folder.
-ORIGINS_FILE = "origins.json"
 #: From a message's first quotation to the end of its last one.
 _QUOTATIONS = re.compile(r"(?:,? such as|:)? ['\"].*(?:['\"]|\.\.\.)", re.DOTALL)
 
@@ -35,7 +35,8 @@ def found_warnings(plan: Plan) -> list[dict[str, Any]]:
     backbones: dict[str, dict[str, None]] = {}
     for cell in plan.runs_of:
         if cell.settings.dataset not in BUILT_IN:
-            backbones.setdefault(cell.settings.dataset, {})[cell.settings.backbone] = None
+            its = backbones.setdefault(cell.settings.dataset, {})
+            its |= dict.fromkeys([cell.settings.backbone] * METHODS[cell.settings.method].generates_text)
     warnings = []
     for name, its in backbones.items():
         dataset = plan.inputs.dataset(name)
@@ -72,10 +73,6 @@ def origins_of(plan: Plan, backbones: set[str], warnings: list[dict[str, Any]]) 
             for name, dataset in datasets.items()
         },
     }
-
-
-def record_origins(plan: Plan, folder: Path, backbones: set[str]) -> None:
-    write_origins(origins_of(plan, backbones, []), folder)
 
 
 def write_origins(origins: dict[str, Any], folder: Path) -> None:

@@ -16,6 +16,7 @@ from asqp.plan.defaults import cell_defaults
 from asqp.plan.grid import Cell, Defaults, expand, varied
 from asqp.plan.inputs import Inputs
 from asqp.plan.keys import keys_for
+from asqp.store import open_store
 from asqp.store.identities import identity_in, pinned_models, with_first_seen
 from asqp.store.store import Store
 
@@ -28,6 +29,24 @@ class Run:
     key: str
     #: A search's trial, which is never scored on test.
     dev_only: bool = False
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One training, taken as far as `stop`, and the runs that evaluate it."""
+
+    runs: list[Run]
+    stop: float
+    #: Whether pruning decides on the scores at the rungs.
+    ranked: bool = True
+    #: Where dev is scored, if not at the sweep's own rungs.
+    rungs: tuple[float, ...] | None = None
+    #: Whether its runs have finished, and it is trained again for its weights.
+    repeat: bool = False
+
+    @property
+    def training_key(self) -> str:
+        return self.runs[0].training_key
 
 
 @dataclass
@@ -84,7 +103,7 @@ def fitted(plan: Plan, workdir: Path) -> Plan:
     Local models keep their identities. The data is read as it was then, and the gate stays `terms`, if `workdir` has
     more results of that.
     """
-    store = Store(workdir)
+    store = open_store(workdir)
     if (pins := with_first_seen(pinned_models(store), plan.inputs.located())) != plan.inputs.pins:
         inputs, before = plan.inputs.with_pins(pins), plan.inputs.pins
         same = all(identity_in(pins, model) == identity_in(before, model) for model in inputs.located())

@@ -1,4 +1,4 @@
-"""What is made once, before any run: subsets and rewrites, and the list of sentences whose orders need scores."""
+"""Storing each run's sentences and rewrites, and making the tasks that train and score on them."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -7,19 +7,23 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from asqp.config.settings import Settings
+from asqp.config.plugins import plugins_of
+from asqp.config.settings import EVALUATION_SETTINGS, Settings
 from asqp.data.datasets import SPLITS
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
 from asqp.data.subsets import evaluation_subset, training_subset
+from asqp.digests import digest
+from asqp.errors import NoRewrites
 from asqp.plan.keys import scorer_key
-from asqp.plan.plan import Plan, Run
-from asqp.plan.rewrites import NoRewrites, Request, Rewrites, attack_request, training_request
+from asqp.plan.plan import Plan, Run, Segment
+from asqp.plan.rewrites import Request, Rewrites, attack_request, training_request
+from asqp.registry import ORDER_STRATEGIES
 from asqp.rewrite.augment import Rewrite
-from asqp.scheduling.schedule import Segment
 from asqp.store.store import Store, example_key
-from asqp.targets.orders import SCORED_STRATEGIES, mean_entropies
-from asqp.tasks.task import Evaluation, Job, Scoring
+from asqp.targets.orders import mean_entropies
+from asqp.tasks.evaluation import EvaluationTask, ScoredRun
+from asqp.tasks.scoring import ScoringTask
 
 _SENTENCES_PER_SCORING = 48
 
@@ -42,6 +46,8 @@ class Preparation:
         self.rewrites.fetch(progress)
         self.rewrite_statistics = self.rewrites.statistics
         self._sentences: dict[str, Sequence[Example | Rewrite]] = {}
+        #: The needs for which scoring tasks have been made.
+        self._asked: set[object] = set()
         self._training_once = cache(self._training)
         self._evaluation_once = cache(self._evaluation)
         for run in plan.runs:
@@ -58,44 +64,47 @@ class Preparation:
         splits = self._evaluation_once(settings.dataset, settings.eval_limit, attack_request(settings))
         return {"dev": splits["dev"]} if run.dev_only else splits
 
-    def job(self, segment: Segment) -> Job:
-        first = segment.runs[0]
+    def task(self, segment: Segment, slots: int = 1) -> EvaluationTask:
+        """What it needs comes in even pieces for `slots` workers."""
+        first, spec = segment.runs[0], self._plan.spec
         settings = first.cell.settings
-        return Job(
-            training_key=first.training_key,
+        scorer_key, scorer = self._scorer(settings) if settings.scores_orders else (None, None)
+        return EvaluationTask(
+            key=first.training_key,
+            needs=tuple(self._needs(first, slots)),
+            engine=spec.engine,
+            plugins=tuple(dict.fromkeys(p for run in segment.runs for p in plugins_of(run.cell.settings).values())),
             settings=settings,
             seed=first.seed,
-            backbone=self._inputs.model(settings.backbone).source,
-            scorer_key=self._scorer(settings)[0],
             categories=self._inputs.dataset(settings.dataset).categories,
             train=self.training(first).key,
-            evaluations={run.key: self._asked(run) for run in segment.runs},
-            rungs=list(self._plan.spec.prune.rungs if segment.rungs is None else segment.rungs),
-            ranked=segment.ranked,
             stop=segment.stop,
-            scorer=self._scorer(settings)[1],
-            checkpoint_minutes=self._plan.spec.checkpoint_minutes,
-            engine=self._plan.spec.engine,
+            backbone=self._inputs.model(settings.backbone).source if "backbone" in settings.models() else None,
+            scorer=scorer,
+            scorer_key=scorer_key,
+            checkpoint_minutes=spec.checkpoint_minutes,
+            evaluations={run.key: self._scored_run(run) for run in segment.runs},
+            rungs=list(spec.prune.rungs if segment.rungs is None else segment.rungs),
+            ranked=segment.ranked,
             repeat=segment.repeat,
         )
 
-    def store_again(self, job: Job) -> None:
-        """Mends the job's stored sentences, in case they were damaged since the launch began."""
-        for key in {job.train, *(key for asked in job.evaluations.values() for key in asked.splits.values())}:
-            self._stored(self._sentences[key])
+    def store_again(self, segment: Segment) -> None:
+        """Mends the segment's stored sentences, in case they were damaged since the launch began."""
+        for stored in {each for run in segment.runs for each in (self.training(run), *self.evaluation(run).values())}:
+            self._stored(self._sentences[stored.key])
 
-    def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[Scoring]:
+    def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[ScoringTask]:
         """The order scores that these runs need and the store lacks, in even pieces for `slots` workers."""
-        scorings = []
+        tasks = []
         for (key, source), examples in self._to_score(runs, rewrites=True).items():
             known = self._store.order_scores(key)
             rows = [example.to_json() for example in examples if example_key(example) not in known]
-            pieces = min(len(rows), slots * math.ceil(len(rows) / (slots * _SENTENCES_PER_SCORING)))
-            scorings += [
-                Scoring(key=key, scorer=source, rows=rows[first::pieces], engine=self._plan.spec.engine)
-                for first in range(pieces)
-            ]
-        return scorings
+            count = min(len(rows), slots * math.ceil(len(rows) / (slots * _SENTENCES_PER_SCORING)))
+            own: dict[str, Any] = {"scorer_key": key, "scorer": source, "engine": self._plan.spec.engine}
+            pieces = (rows[first::count] for first in range(count))
+            tasks += [ScoringTask(key=digest([key, piece]), rows=piece, **own) for piece in pieces]
+        return tasks
 
     def entropies(self) -> list[dict[str, Any]]:
         """For each dataset and scorer, each order's mean entropy over the sweep's scored training sentences."""
@@ -126,27 +135,32 @@ class Preparation:
             for split in SPLITS
         ]
 
-    def _asked(self, run: Run) -> Evaluation:
-        settings = run.cell.settings
-        return Evaluation(
-            beams=settings.beams,
-            splits={split: stored.key for split, stored in self.evaluation(run).items()},
-            constrained=settings.constrained,
-            views=settings.voters,
-            vote_share=settings.vote_share,
-        )
+    def _needs(self, run: Run, slots: int) -> list[ScoringTask]:
+        """The first run that needs a scorer has all of the sweep's sentences scored, so that it is loaded once."""
+        if (need := self._need(run, rewrites=True)) is None or need in self._asked:
+            return []
+        runs = [other for other in self._plan.runs if (its := self._need(other, rewrites=True)) and its[0] == need[0]]
+        self._asked |= {self._need(other, rewrites=True) for other in (run, *runs)}
+        return self.scorings([run, *runs], slots)
+
+    def _scored_run(self, run: Run) -> ScoredRun:
+        own = {name: getattr(run.cell.settings, name) for name in EVALUATION_SETTINGS}
+        return ScoredRun(splits={split: stored.key for split, stored in self.evaluation(run).items()}, **own)
 
     def _scorer(self, settings: Settings) -> tuple[str, str]:
         model = self._inputs.model(settings.scorer or settings.backbone, "scorer" if settings.scorer else "backbone")
         return scorer_key(model), model.source
 
+    def _need(self, run: Run, rewrites: bool) -> tuple[tuple[str, str], str, bool] | None:
+        """Its scorer, its sentences, and whether their rewrites are scored too, as they are for ILO."""
+        if not ((settings := run.cell.settings).scores_orders and self._has_sentences(run)):
+            return None
+        with_rewrites = rewrites and ORDER_STRATEGIES[settings.order].scores == "all"
+        return self._scorer(settings), self.training(run).key, with_rewrites
+
     def _to_score(self, runs: Iterable[Run], rewrites: bool) -> dict[tuple[str, str], dict[Example, None]]:
-        """By scorer. DLO ranks on the original sentences. ILO also needs each rewrite's own scores."""
-        needs = dict.fromkeys(
-            (self._scorer(settings), self.training(run).key, rewrites and settings.order.startswith("ilo"))
-            for run in runs
-            if (settings := run.cell.settings).order in SCORED_STRATEGIES and self._has_sentences(run)
-        )
+        """By scorer."""
+        needs = dict.fromkeys(filter(None, (self._need(run, rewrites) for run in runs)))
         examples: dict[tuple[str, str], dict[Example, None]] = {}
         for scorer, key, all_rows in needs:
             rows = [each.to_json() for each in self._sentences[key] if all_rows or isinstance(each, Example)]

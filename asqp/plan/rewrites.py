@@ -3,22 +3,25 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from asqp.config.plugins import blamed, plugin_of
 from asqp.config.settings import Settings
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
 from asqp.data.subsets import evaluation_subset, training_subset
 from asqp.digests import digest
-from asqp.errors import InputError
+from asqp.errors import NoRewrites
 from asqp.files import publish
 from asqp.plan.inputs import Inputs
 from asqp.plan.languages import check_languages
 from asqp.plan.plan import Plan, Run
+from asqp.registry import TEACHERS
 from asqp.rewrite.api.fetch import Cost, Want, cost, fetch
 from asqp.rewrite.api.teacher import ApiTeacher
 from asqp.rewrite.augment import Rewrite, rewrite_all
@@ -26,13 +29,9 @@ from asqp.rewrite.gate import VERSIONS, Gate
 from asqp.rewrite.language import language_of
 from asqp.rewrite.perplexity import Perplexity
 from asqp.rewrite.teachers import Teacher
-from asqp.store.store import Store
-from asqp.tasks.rewriting import REWRITES, rewriting_for
-from asqp.tasks.task import Writing
-
-
-class NoRewrites(InputError):
-    """A teacher has nothing usable for a run's sentences."""
+from asqp.store import open_store
+from asqp.store.checksums import StoredFile
+from asqp.tasks.rewriting import REWRITES, RewritingTask
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class Rewrites:
         #: How many rewrites were accepted, rejected and missing, for each request.
         self.statistics: list[dict[str, Any]] = []
         self._rejections: dict[str, None] = {}
-        self._store = Store(workdir)
+        self._store = open_store(workdir)
         self._teachers: dict[object, Teacher] = {}
         self._perplexity = cache(lambda name: Perplexity(self._inputs.model(name, "fluency"), workdir))
         self._fetched = _FETCHED.setdefault(plan.inputs, set())
@@ -95,7 +94,7 @@ class Rewrites:
         check_languages(plan, dict.fromkeys(uses), self._has_rule_results)
 
     @property
-    def damaged(self) -> set[Path]:
+    def damaged(self) -> set[StoredFile]:
         """The stored rewrites that were found damaged, and written again."""
         return self._store.damaged
 
@@ -106,15 +105,16 @@ class Rewrites:
         fetch(self._wants(perplexity=True), progress)
         self._fetched |= {(self._store.workdir, request) for request in self._requests}
 
-    def unwritten(self) -> list[Writing]:
+    def unwritten(self) -> list[RewritingTask]:
         """What any node could write and the store lacks. A `file:` or a key for `api:` is the launcher's alone."""
-        writings = {writing.key: writing for writing in map(self._writing, self._requests) if writing}
-        return [writing for writing in writings.values() if self._store.document(REWRITES, writing.key) is None]
+        tasks = {task.key: task for task in map(self._task, self._requests) if task}
+        return [task for task in tasks.values() if self._store.document(REWRITES, task.key) is None]
 
     def accepted(self, request: Request) -> list[Rewrite]:
         examples, about = self._examples(request), dict(request.about)
-        if writing := self._writing(request):
-            outcome = rewriting_for(writing, self._store, self._gate(request))
+        if task := self._task(request):
+            with blamed(request.name) if task.plugins else nullcontext():
+                outcome = task.rewriting(self._store, self._gate(request))
         else:
             teacher = self._teacher(request, asks_again=not self._is_fetched(request))
             outcome = rewrite_all(examples, request.mode, teacher, request.tau or 0, self._gate(request))
@@ -156,7 +156,7 @@ class Rewrites:
         for request, runs in self._requests.items():
             if (request.name, request.settings.dataset, request.setting) == ("rules", dataset, setting):
                 # A pruned run is never scored on its attack, but the attack was written for it.
-                is_written = (writing := self._writing(request)) and self._store.document(REWRITES, writing.key)
+                is_written = (task := self._task(request)) and self._store.document(REWRITES, task.key)
                 if self._is_used(request, runs) or (is_written and any(self._store.entries(run.key) for run in runs)):
                     return True
         return False
@@ -175,19 +175,20 @@ class Rewrites:
             for run in runs
         )
 
-    def _writing(self, request: Request) -> Writing | None:
-        if request.name not in ("rules", "bundled"):
+    def _task(self, request: Request) -> RewritingTask | None:
+        if ":" in request.name:
             return None
         rows, tau = [example.to_json() for example in self._examples(request)], request.tau or 0
         judge = self._inputs.model(request.fluency, "fluency") if request.fluency else None
         identity = [self._teacher(request).identity, VERSIONS[request.gate], judge and judge.identity]
-        return Writing(
+        return RewritingTask(
             key=digest([rows, request.mode, tau, identity]),
             rows=rows,
             mode=request.mode,
             teacher=request.name,
             tau=tau,
             gate=request.gate,
+            plugins=tuple(filter(None, [plugin_of(TEACHERS, request.name)])),
             fluency=(judge.source, judge.identity) if judge else None,
         )
 

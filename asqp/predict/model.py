@@ -1,37 +1,62 @@
 """An exported model, ready for text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 
+from asqp.config.plugins import blamed, plugin_of, using
+from asqp.data.quads import Answer
 from asqp.data.style import Style
-from asqp.errors import InputError
-from asqp.model.load import load
-from asqp.model.predict import Answer, DecodingOptions, predict
+from asqp.errors import InputError, quoted
+from asqp.hardware import local_hardware
+from asqp.methods.method import Method
 from asqp.predict.containers import texts_of
-from asqp.predict.manifest import read_manifest
+from asqp.predict.manifest import Manifest, read_manifest
 from asqp.predict.pieces import Piece, pieces
 from asqp.predict.review import Found, Review
+from asqp.registry import METHODS, TEMPLATES
 
 #: Texts at a time. Larger batches are no quicker on a CPU.
 BATCH = 128
 
 
 class Model:
-    def __init__(self, folder: Path, device: str | None = None) -> None:
-        self.manifest = manifest = read_manifest(folder)
+    def __init__(self, folder: Path, device: str | None = None, plugins: Sequence[str | PathLike[str]] = ()) -> None:
+        self.manifest = read_manifest(folder)
+        #: What the user should know.
+        self.notes: list[str] = []
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
             raise ValueError(f"there is no device {device!r}. Give cpu, cuda or cuda:N.")
-        try:
-            self._backbone = load(str(folder.resolve()), device=device, frozen=manifest.adapted)
-        except Exception as error:  # transformers, safetensors and torch share no base class
-            cause = " ".join(str(error).split())[:300]
-            raise InputError(f"{folder}: the model cannot be loaded ({cause}). Export it again.") from None
-        self._codec = manifest.codec(self._backbone)
-        self._method = DecodingOptions(
-            manifest.orders, manifest.beams, manifest.constrained, manifest.views, manifest.vote_share
-        )
+        with using(plugins, installed=bool(self.manifest.plugins)):
+            attributes = self.manifest.attributes()
+            self._settings = settings = attributes["settings"]
+            self._check_plugins(folder, settings.template)
+            kind, device = METHODS[self.manifest.method], device or _default_device()
+            attributes |= {"settings": kind.visible_settings(settings), "options": settings.options("method")}
+            try:
+                with blamed(self.manifest.method) if self.manifest.plugins else nullcontext():
+                    self._method: Method = kind.create(**attributes, device=device)
+                    self._method.load(folder)
+            except Exception as error:  # transformers, safetensors and torch share no base class
+                cause = " ".join(str(error).split())[:300]
+                raise InputError(f"{folder}: the model cannot be loaded ({cause}). Export it again.") from None
+
+    def _check_plugins(self, folder: Path, template: str) -> None:
+        names, trained_with = [plugin.name for plugin in self.manifest.plugins], self.manifest.plugins
+        needs = [(METHODS, self.manifest.method), *[(TEMPLATES, template)] * isinstance(self.manifest, Manifest)]
+        for registry, name in needs:
+            if name not in registry and not names:
+                raise InputError(f"{folder}: this asqp has no {registry.kind} {quoted(name)}. Upgrade asqp.")
+            if name not in registry:
+                raise InputError(
+                    f"{folder}: the {registry.kind} {quoted(name)} is that of the plugin {' and '.join(names)}, and a "
+                    "model runs no code by itself. Give it with `--plugin FILE`, or asqp.load(..., plugins=[FILE])."
+                )
+            if (plugin := plugin_of(registry, name)) and plugin.identity not in (p.identity for p in trained_with):
+                self.notes.append(f"{plugin.name} is not the code that the model was trained with, so it may differ.")
 
     def predict(self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False) -> list[Review]:
         """One `Review` for each text, in order. Of a data frame, the texts are those of its column `text`.
@@ -43,11 +68,16 @@ class Model:
 
     def stream(self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False) -> Iterator[Review]:
         """As `predict`, taking and giving a batch at a time."""
-        method, left = self._method._replace(constrained=constrained or self._method.constrained), texts_of(texts)
+        method, left = self._method, texts_of(texts)
+        if constrained and "constrained" not in method.uses:
+            raise InputError(f"--constrained: the method {self.manifest.method} has no grammar. Leave the option out.")
+        settings = self._settings.model_copy(update={"constrained": constrained or self._settings.constrained})
         style = Style(longest=self.manifest.style.longest) if as_is else self.manifest.style
         while batch := list(islice(left, BATCH)):
             parts = [pieces(text, style) for text in batch]
-            answers = iter(predict(self._backbone, self._codec, [piece.text for its in parts for piece in its], method))
+            method.settings = method.visible_settings(settings)
+            with blamed(self.manifest.method) if self.manifest.plugins else nullcontext():
+                answers = iter(method.predict_in_detail([piece.text for its in parts for piece in its]))
             for text, its in zip(batch, parts, strict=True):
                 review = Review(text, pieces=len(its))
                 for piece in its:
@@ -66,3 +96,11 @@ class Model:
                 review.quads += [found] * all(found[:6] != other[:6] for other in review.quads)
             else:
                 review.rejected.append(quad)
+
+
+def _default_device() -> str:
+    if not local_hardware().gpus:
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"

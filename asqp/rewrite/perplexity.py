@@ -7,7 +7,8 @@ from typing import Any
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.model.locate import Located
-from asqp.rewrite.answers import Answer, Answers
+from asqp.store import open_store
+from asqp.store.answers import Answer
 
 
 class Perplexity:
@@ -15,7 +16,7 @@ class Perplexity:
 
     def __init__(self, model: Located, workdir: Path) -> None:
         self._model = model
-        self._answers = Answers(workdir.expanduser() / "store" / "perplexities" / digest(model.identity))
+        self._answers = open_store(workdir).answers("perplexities", digest(model.identity))
         self._backbone: Any = None
         self._lock = threading.Lock()
 

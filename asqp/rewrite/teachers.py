@@ -1,16 +1,19 @@
 """Teachers: who writes the training rewrites and the adversarial test set."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 from unicodedata import normalize
 
+from asqp.config.plugins import plugin_of
 from asqp.data.formats.objects import rows
 from asqp.data.quads import Example, tidy
 from asqp.digests import digest
 from asqp.errors import InputError, quoted, suggestion
 from asqp.files import read_text
+from asqp.registry import TEACHERS, Component, register
 from asqp.rewrite import rules
 
 PROBES = ("contrastive", "inversion", "embedding")
@@ -26,16 +29,40 @@ class Unusable(NamedTuple):
     reason: str
 
 
-class Teacher(Protocol):
-    #: Changes whenever the teacher's answers may.
+class TeacherRequest(NamedTuple):
+    """What a built-in teacher may need beside its name."""
+
+    #: What follows the colon in `file:PATH` or `api:MODEL`.
+    argument: str
+    relative_to: Path
+    workdir: Path
+    tries: int
+    gate: str
+
+
+class Teacher(Component):
+    """Writes the rewrites for `augment` and for `attack`. The gate checks each of them."""
+
+    registry = TEACHERS
+    #: Changes whenever the teacher's answers may. A plugin's teacher is given one that follows its source.
     identity: str
 
+    @abstractmethod
     def candidates(self, example: Example, kind: str) -> Iterable[str | Unusable]:
-        """Unverified rewrites of one kind, the best first."""
-        ...
+        """Rewrites of the example's text, the best first, or none. `kind` is one of `KINDS`."""
+
+    @classmethod
+    def check(cls, name: str) -> None:
+        if name == "none":
+            raise InputError("`attack: none` means no attack. Give your teacher another name.")
+
+    @classmethod
+    def requested(cls, request: TeacherRequest) -> "Teacher":
+        return cls.create()
 
 
-class RuleTeacher:
+@register("rules")
+class RuleTeacher(Teacher):
     identity = f"rules:{rules.VERSION}"
 
     def __init__(self, version: int = rules.VERSION) -> None:
@@ -45,10 +72,17 @@ class RuleTeacher:
         text = rules.rewrite(example, kind, self._version)
         return [] if text is None else [text]
 
+    @classmethod
+    def requested(cls, request: TeacherRequest) -> Teacher:
+        """The `terms` gate goes with the first version of the rules."""
+        return cls(1 if request.gate == "terms" else rules.VERSION)
 
-class FileTeacher:
+
+@register("file")
+class FileTeacher(Teacher):
     """Rewrites that were written beforehand, by anyone."""
 
+    argument: ClassVar[str | None] = "PATH"
     _SHAPE = 'A line is {"source": "original sentence", "kind": "normalize", "text": "rewrite"}.'
 
     def __init__(self, path: Path) -> None:
@@ -71,22 +105,31 @@ class FileTeacher:
     def candidates(self, example: Example, kind: str) -> list[str]:
         return self._texts.get((tidy(example.text), kind), [])
 
+    @classmethod
+    def requested(cls, request: TeacherRequest) -> Teacher:
+        return cls(request.relative_to / Path(request.argument).expanduser())
+
+
+@register("bundled")
+class BundledTeacher(FileTeacher):
+    """The rewrites that come with the dataset `sample`."""
+
+    argument = None
+
+    @classmethod
+    def requested(cls, request: TeacherRequest) -> Teacher:
+        return cls(BUNDLED)
+
 
 def load_teacher(
     name: str, relative_to: Path = Path(), workdir: Path = Path("runs"), tries: int = 3, gate: str = "full"
 ) -> Teacher:
-    """An `api:` teacher stores its replies in `workdir`. The `terms` gate goes with the first version of the rules."""
-    if name == "rules":
-        return RuleTeacher(1 if gate == "terms" else rules.VERSION)
-    if name == "bundled":
-        return FileTeacher(BUNDLED)
-    if name.startswith("file:"):
-        return FileTeacher(relative_to / Path(name.removeprefix("file:")).expanduser())
-    if name.startswith("api:") and name != "api:":
-        from asqp.rewrite.api.teacher import ApiTeacher  # which imports this module
-
-        return ApiTeacher(name.removeprefix("api:"), workdir, tries)
-    raise InputError(
-        f"{quoted(name)}: there is no such teacher. Use rules, bundled, file:PATH or api:MODEL."
-        f"{suggestion(name, ('rules', 'bundled'))}"
-    )
+    """An `api:` teacher stores its replies in `workdir`."""
+    title, _, argument = name.partition(":")
+    if not TEACHERS.accepts(name):
+        known = TEACHERS.spellings()
+        raise InputError(f"{quoted(name)}: there is no such teacher. Use {', '.join(known)}.{suggestion(name, known)}")
+    teacher: Teacher = TEACHERS[title].requested(TeacherRequest(argument, relative_to, workdir, tries, gate))
+    if plugin := plugin_of(TEACHERS, title):
+        teacher.identity = f"{name}:{plugin.identity}"
+    return teacher

@@ -1,55 +1,80 @@
-"""Between the schedule and whoever runs the jobs: handing them out, and taking in what comes back."""
+"""Between the schedule and an executor: handing tasks out, and taking in what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
-from asqp.errors import InputError
+from asqp.errors import InputError, NoRewrites
 from asqp.hardware import Allocation, Node
-from asqp.launcher.display import Display
-from asqp.launcher.progress import ProgressReporter
-from asqp.launcher.status_file import RunningTask, StatusFile
-from asqp.launcher.wandb_logger import WandbLogger
-from asqp.plan.plan import Run
-from asqp.plan.preparation import Preparation
-from asqp.plan.rewrites import NoRewrites
+from asqp.plan.plan import Run, Segment
+from asqp.scheduling.forecast import Forecast
 from asqp.scheduling.placement import Admission
-from asqp.scheduling.restoration import Restoration
+from asqp.scheduling.queue import TaskQueue
 from asqp.scheduling.retention import Retention
-from asqp.scheduling.schedule import Schedule, Segment
+from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.shared_errors import SharedErrors
 from asqp.scheduling.stopping import StopRequest
 from asqp.store.history import History
 from asqp.store.store import Record, Store
 from asqp.tasks.attempt import DIED, Outcome
-from asqp.tasks.task import Job
+from asqp.tasks.task import Task
+
+
+class TaskMaker(Protocol):
+    def task(self, segment: Segment, slots: int) -> Task:
+        """The task whose key is the segment's training key, and which stores the scores of its runs."""
+        ...
+
+    def store_again(self, segment: Segment) -> None: ...
+
+
+class Listener(Protocol):
+    """Is told how the work goes."""
+
+    def note(self, text: str) -> None: ...
+
+    def show(self, activity: str | None, change: object) -> None: ...
+
+    def running(self, key: str, share: float, node: str | None = None) -> None: ...
+
+    def ended(self, key: str) -> None: ...
+
+    def nodes_are(self, nodes: Sequence[Node]) -> None: ...
+
+    def changed(self, schedule: Schedule) -> None: ...
+
+    def tick(self, schedule: Schedule) -> None: ...
 
 
 class Dispatcher:
+    """This is a `TaskSource`. It decides which failures are tried again."""
+
     def __init__(
         self,
         schedule: Schedule,
-        preparation: Preparation,
+        tasks: TaskMaker,
         store: Store,
-        logbook: WandbLogger,
-        display: Display,
+        listener: Listener,
+        log_runs: Callable[[Sequence[Run]], None],
         logs: Path,
-        gauge: ProgressReporter | None = None,
-        brake: StopRequest | None = None,
+        forecast: Forecast | None,
+        stop: StopRequest,
         history: History | None = None,
     ) -> None:
-        """With a `gauge` that has a forecast, long runs go first and each job has its cell's resources."""
-        self._schedule, self._preparation, self._store = schedule, preparation, store
-        self._logbook, self._display, self._logs = logbook, display, logs
-        self._gauge = gauge or ProgressReporter(display, StatusFile(logs.parent, schedule), None, lambda: logbook.link)
-        self._brake, self._forecast, self._board = brake or StopRequest(), self._gauge.forecast, self._gauge.board
-        self._admission = self._forecast and Admission(self._forecast.placement.hardware)
-        if forecast := self._forecast:
-            schedule.arrange(forecast.length, lambda run: forecast.placement.share(run.cell.settings))
+        """With a `forecast`, long runs go first and each task has its cell's resources."""
+        self._schedule, self._tasks, self._store, self._listener = schedule, tasks, store, listener
+        self._log_runs, self._logs, self._forecast, self._stop = log_runs, logs, forecast, stop
+        self._admission = forecast and Admission(forecast.placement.hardware)
+        if forecast:
+            schedule.arrange(forecast.length, lambda run: forecast.placement.allocation(run.cell.settings))
         self._retention = Retention(schedule, store, history)
+        self._needs = TaskQueue(logs, stop, listener.show, listener.note)
+        #: A task whose needs have not ended, with its resources. No other is taken meanwhile.
+        self._waiting: tuple[Task, Allocation | None] | None = None
         self._segments: dict[str, Segment] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        self._running: set[str] = set()
         #: For a training that has failed: how often in a row, and how far it had got.
         self._failures: dict[str, tuple[int, object]] = {}
         self._errors = SharedErrors()
@@ -62,17 +87,34 @@ class Dispatcher:
 
     @property
     def idle(self) -> bool:
-        return not self._segments
+        return len(self._segments) == bool(self._waiting) and self._needs.idle
 
-    def next_job(self) -> Job | None:
-        placement = self._forecast and self._forecast.placement
+    def next_task(self) -> Task | None:
+        if self._stop.is_on or not (waiting := self._waiting or self._take()):
+            return None
+        task, allocation = self._waiting = waiting
+        if self._needs.is_ready(task):
+            self._waiting = None
+        elif (self._admission and allocation and not self._admission.open([allocation])) or not (
+            need := self._needs.next_task()
+        ):
+            return None
+        else:
+            task = need
+        changes: dict[str, object] = {"needs": (), "engine": "static" if self._capture_failed else task.engine}
+        if self._admission and allocation:
+            if task.cpu is not None:
+                allocation = replace(allocation, cpu=task.cpu, gpu=task.gpu or 0)
+            self._admission.handed_out(task.key, allocation)
+            changes |= {"cpu": allocation.cpu, "gpu": allocation.gpu}
+        return task.model_copy(update=changes)
 
-        def lanes() -> set[Allocation] | None:
-            admission = self._admission
-            return admission.open(placement.shares, self._schedule.urgency) if placement and admission else None
-
-        while not (self._brake.is_on or self._stopped):
-            if (segment := self._schedule.take(lanes())) is None:
+    def _take(self) -> tuple[Task, Allocation | None] | None:
+        """The task of the next segment that can start."""
+        placement, admission = self._forecast and self._forecast.placement, self._admission
+        while not (self._stop.is_on or self._stopped):
+            lanes = admission.open(placement.allocations, self._schedule.urgency) if placement and admission else None
+            if (segment := self._schedule.take(lanes)) is None:
                 if not (self._held and self.idle):
                     break
                 self._give_up_held()
@@ -80,47 +122,50 @@ class Dispatcher:
             if all(errors := [self._errors.expected(run.cell.settings) for run in segment.runs]):
                 self._held.append((segment, str(errors[0])))
                 continue
-            key = segment.training_key
-            self._segments[key] = segment
+            self._segments[segment.training_key] = segment
+            allocation = placement.allocation(segment.runs[0].cell.settings) if placement else None
             try:
-                job = self._preparation.job(segment)
+                task = self._tasks.task(segment, allocation.slots if allocation else 1)
             except InputError as error:  # a trial's own rewrites are made only now
-                self.concluded(key, Outcome(kind="diverged" if isinstance(error, NoRewrites) else "failed"))
-                self.ended(key, str(error))
+                outcome = Outcome(kind="diverged" if isinstance(error, NoRewrites) else "failed", error=str(error))
+                self.finished(segment.training_key, outcome)
                 continue
-            if self._capture_failed:
-                job = job.model_copy(update={"engine": "static"})
-            if not (placement and self._admission):
-                return job
-            self._admission.handed_out(key, share := placement.share(job.settings))
-            return job.model_copy(update={"cpu": share.cpu, "gpu": share.gpu})
+            self._needs.add(task.needs)
+            return task, allocation
         return None
 
-    def placed(self, training_key: str, node: str) -> None:
-        self._board.underway[training_key] = RunningTask(0, node)
+    def started(self, key: str, node: str) -> None:
+        self._running.add(key)
         if self._admission:
-            self._admission.started(training_key)
+            self._admission.started(key)
+        if segment := self._segments.get(key):
+            self._listener.running(key, max(self._schedule.records[segment.runs[0].key].scores, default=0), node)
+            self._listener.changed(self._schedule)
 
-    def progressed(self, training_key: str, share: float | None) -> None:
-        """`share` is `None` when the job starts."""
-        rungs = self._schedule.records[self._segments[training_key].runs[0].key].scores
-        self._board.underway.setdefault(training_key, RunningTask(0)).share = share or max(rungs, default=0)
-        if share is None:
-            self._gauge.changed(self._schedule)
+    def progressed(self, key: str, share: float) -> None:
+        if key in self._segments:
+            self._listener.running(key, share)
 
-    def noted(self, training_key: str, text: str) -> None:
-        self._display.note(f"{self._name(self._segments[training_key].runs[0])}: {text}")
+    def noted(self, key: str, text: str) -> None:
+        segment = self._segments.get(key)
+        self._listener.note(f"{self._name(segment.runs[0])}: {text}" if segment else text)
 
-    def concluded(self, training_key: str, outcome: Outcome) -> None:
-        """Comes before `ended`, unless the worker dies."""
-        self._outcomes[training_key] = outcome
+    def finished(self, key: str, outcome: Outcome) -> None:
+        self._running.discard(key)
+        self._listener.ended(key)
+        if self._admission:
+            self._admission.ended(key)
+        if outcome.kind == "blind":
+            self._once(outcome.error, f"Left out: {outcome.error}. Mount the work directory there.")
+        if key in self._segments:
+            self._conclude(self._segments.pop(key), outcome)
+        else:
+            self._needs.finished(key, outcome)
+            self._store.refresh()
 
-    def ended(self, training_key: str, error: str | None) -> None:
-        segment = self._segments.pop(training_key)
-        outcome = self._outcomes.pop(training_key, Outcome(kind="failed"))
-        self._board.underway.pop(training_key, None)
-        if self._admission and self._forecast:
-            self._admission.ended(training_key)
+    def _conclude(self, segment: Segment, outcome: Outcome) -> None:
+        training_key = segment.training_key
+        if self._forecast:
             self._forecast.learn(segment, outcome.spent)
         self._advise(segment, outcome)
         self._store.refresh(*(run.key for run in segment.runs))
@@ -130,43 +175,39 @@ class Dispatcher:
         lacking = [
             run for run in segment.runs if (r := records[run.key]).final is None and segment.stop not in r.scores
         ]
-        error = error or "the job ended without a result"
+        error = outcome.error or "the task ended without a result"
         if lacking:
-            with suppress(InputError, OSError):  # what caused these has just failed the job
-                self._preparation.store_again(self._preparation.job(segment))
+            with suppress(InputError, OSError):  # what caused these has just failed the task
+                self._tasks.store_again(segment)
         elif self._errors.succeeded(segment.runs[0].cell.settings):
             self._release_held()
         cause = "the same error as above" if self._errors.is_lasting(error) else error
         if lacking and self._is_final(segment, lacking[0], outcome, error):
             for run in lacking:
                 records[run.key] = replace(records[run.key], error=error)
-                self._display.note(f"Failed: {self._name(run)}: {cause}\n  See {self._logs / f'{training_key}.log'}")
+                self._listener.note(f"Failed: {self._name(run)}: {cause}\n  See {self._logs / f'{training_key}.log'}")
                 if outcome.kind == "diverged":
                     self._schedule.give_up(run, error)
                     self._store.drop_step_checkpoints(training_key)
         self._settle(self._schedule.complete(segment, records))
-        self._gauge.changed(self._schedule)
+        self._listener.changed(self._schedule)
 
     def tick(self, nodes: Sequence[Node] | None) -> bool:
-        """Called often, and now and then with the nodes that are up. Returns whether to stop all jobs at once."""
         if nodes is not None:
-            self._board.nodes = [{"name": n.name, "cpus": n.hardware.cpus, "gpus": n.hardware.gpus} for n in nodes]
+            self._listener.nodes_are(nodes)
             if self._admission:
                 self._admission.machines = [node.hardware for node in nodes]
                 if homeless := self._admission.homeless():
                     self._once(homeless, f"No node has room for a run ({homeless}). Waiting for one to join.")
                 else:
-                    self._said -= set(self._forecast.placement.shares if self._forecast else ())
-        self._gauge.tick(self._schedule)
-        brake = self._brake
-        return brake.interrupted or brake.halt is not None or (brake.is_late and not self._board.underway)
+                    self._said -= set(self._forecast.placement.allocations if self._forecast else ())
+        self._listener.tick(self._schedule)
+        return self._stop.interrupted or self._stop.halt is not None or (self._stop.is_late and not self._running)
 
     def _is_final(self, segment: Segment, run: Run, outcome: Outcome, error: str) -> bool:
         """Failures count only while the training gets no further: a node may be taken away any number of times."""
         key, retries = segment.training_key, self._schedule.plan.spec.retries
-        if outcome.kind == "blind":
-            self._once(error, f"Left out: {error}. Mount the work directory there.")
-        if outcome.kind in ("late", "blind", "withdrawn", "uncaptured") or self._brake.is_on:
+        if outcome.kind in ("late", "blind", "withdrawn", "uncaptured") or self._stop.is_on:
             return False
         if outcome.kind == "diverged":
             return True
@@ -180,9 +221,9 @@ class Dispatcher:
                 count = retries + 1
             self._errors.failed(key, run.cell.settings, error, final=count > retries)
         if count <= retries:
-            self._display.note(f"Trying again ({count} of {retries}): {self._name(segment.runs[0])}: {error}")
+            self._listener.note(f"Trying again ({count} of {retries}): {self._name(segment.runs[0])}: {error}")
         elif outcome.kind == "full":
-            self._brake.halt = (
+            self._stop.halt = (
                 f"{store.workdir}: the disk is full, so the sweep has stopped. What had finished is kept. "
                 "Make room, for example with `asqp clean`, and the same command goes on."
             )
@@ -199,7 +240,7 @@ class Dispatcher:
         self._stopped = all(self._errors.expected(run.cell.settings) for run in schedule.pending())
         if self._stopped:
             self._release_held()
-            self._display.note(
+            self._listener.note(
                 f"Stopping, since run after run fails with one error: {error}\n"
                 f"  Runs that were not tried: {len(schedule.pending())}. Mend the cause, and the same command goes on."
             )
@@ -230,12 +271,11 @@ class Dispatcher:
     def _once(self, topic: object, message: str) -> None:
         if topic not in self._said:
             self._said.add(topic)
-            self._display.note(message)
+            self._listener.note(message)
 
     def _name(self, run: Run) -> str:
         return f"{self._schedule.plan.labels[run.cell]} seed={run.seed}"
 
     def _settle(self, runs: Sequence[Run]) -> None:
-        if not isinstance(self._schedule, Restoration):
-            self._logbook.log_runs(runs)
+        self._log_runs(runs)
         self._retention.review(runs)

@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean
 
-from asqp.config.settings import Settings
+from asqp.config.settings import DEFAULTS, Settings
 from asqp.plan.costs import BYTES_PER_SECOND, Cost, Costs
 from asqp.plan.grid import Cell
-from asqp.plan.plan import Run
+from asqp.plan.plan import Run, Segment
 from asqp.scheduling.placement import Placement
 from asqp.scheduling.pruning import share_kept
-from asqp.scheduling.schedule import Schedule, Segment
+from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.schedule import SearchSchedule
 from asqp.scheduling.search.studies import reachable
 from asqp.scheduling.throughput import Throughput
+from asqp.store.intervals import checkpoint_interval
 from asqp.store.store import END
-from asqp.tasks.task import Spent, checkpoint_interval
+from asqp.tasks.task import Spent
 
 #: Starting Ray and the workers, and writing the report.
 _LAUNCH_SECONDS = 30
@@ -30,7 +31,7 @@ class Forecast:
         self.costs, self.placement, self.throughput, self._probe = costs, placement, throughput, probe
 
     def cost(self, settings: Settings) -> Cost:
-        return self.costs.of(settings, bool(self.placement.share(settings).gpu))
+        return self.costs.of(settings, bool(self.placement.allocation(settings).gpu))
 
     def length(self, run: Run) -> float:
         """Of the whole run, on the reference machine."""
@@ -48,7 +49,7 @@ class Forecast:
             ("decode", decoding, spent.decode_seconds),
             ("save", spent.saved_bytes / BYTES_PER_SECOND, spent.write_seconds),
         ):
-            self.throughput.add(self.placement.share(settings), self._model(settings), part, reference, seconds)
+            self.throughput.add(self.placement.allocation(settings), self._model(settings), part, reference, seconds)
 
     def seconds_left(self, schedules: list[Schedule], reached: dict[str, float], launch: bool = False) -> float:
         """`reached` is the share of each training that need not be done again. `launch` adds what precedes the jobs."""
@@ -73,7 +74,7 @@ class Forecast:
             stops = [rung for rung in schedule.plan.spec.prune.rungs if rung not in schedule.records[run.key].scores]
             passing = {rung: chance for rung, chance in chances[run.cell].items() if rung >= verdict.reach}
             seconds = self._seconds(schedule, settings, start, stops, passing, run.dev_only)
-            yield seconds, self.placement.share(settings).slots
+            yield seconds, self.placement.allocation(settings).slots
         if isinstance(schedule, SearchSchedule):
             rungs = schedule.prune.rungs
             passing = dict.fromkeys(rungs, schedule.prune.keep)
@@ -81,7 +82,7 @@ class Forecast:
                 if count := schedule.unproposed(study) * len(schedule.search.seeds or [None]):
                     ends = reachable(schedule.sweep, study)
                     seconds = fmean(self._seconds(schedule, end, 0, list(rungs), passing, True) for end in ends)
-                    yield from [(seconds, self.placement.share(ends[0]).slots)] * count
+                    yield from [(seconds, self.placement.allocation(ends[0]).slots)] * count
 
     def _seconds(
         self,
@@ -120,18 +121,23 @@ class Forecast:
             subsets = len(schedule.plan.spec.seeds) if settings.subset == "random" else 1
             # The seeds' subsets overlap.
             sentences = cost.scored / settings.fraction * (1 - (1 - settings.fraction) ** subsets)
-            seconds = sentences * cost.score * self._factor(settings, "train") / self.placement.share(settings).slots
+            seconds = (
+                sentences * cost.score * self._factor(settings, "train") / self.placement.allocation(settings).slots
+            )
             scorer = settings.dataset, settings.scorer or settings.backbone
             most[scorer] = max(most.get(scorer, 0), seconds)
         return sum(most.values())
 
     def _factor(self, settings: Settings, part: str) -> float:
-        return self.throughput.factor(self.placement.share(settings), self._model(settings), part, self._probe)
+        return self.throughput.factor(self.placement.allocation(settings), self._model(settings), part, self._probe)
 
     def _model(self, settings: Settings) -> str:
         """What measured speeds are kept apart by."""
         engine = "" if self.costs.engine == "auto" else f" {self.costs.engine}"
-        return f"{settings.backbone} {settings.recipe}" + " lora" * bool(settings.lora) + engine
+        own = "".join(
+            f" {value}" for name in ("method", "loss") if (value := getattr(settings, name)) != DEFAULTS[name]
+        )
+        return f"{settings.backbone} {settings.recipe}" + " lora" * bool(settings.lora) + engine + own
 
 
 def _chances(schedule: Schedule) -> dict[Cell, dict[float, float]]:

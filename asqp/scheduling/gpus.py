@@ -13,11 +13,11 @@ from asqp.config.settings import Settings
 from asqp.errors import InputError
 from asqp.plan.inputs import Inputs
 from asqp.plan.keys import scorer_key
+from asqp.registry import METHODS
 from asqp.scheduling.placement import Placement
 from asqp.scheduling.preflight import searched_settings
 from asqp.scheduling.schedule import Schedule
 from asqp.store.store import END, Store
-from asqp.targets.orders import SCORED_STRATEGIES
 
 #: Importing torch from a cold network file system can take minutes.
 PROBE_SECONDS = 300
@@ -124,12 +124,12 @@ def _needs(schedules: Sequence[Schedule], placement: Placement, store: Store) ->
         for run in pending:
             trains[run.cell.settings] = trains.get(run.cell.settings) or END not in store.checkpoints(run.training_key)
     for settings, is_trained in trains.items():
-        if gpu := placement.share(settings).gpu:
+        if (gpu := placement.allocation(settings).gpu) and METHODS[settings.method].generates_text:
             sharing = math.floor(1 / gpu)
             yield _training(inputs, settings, is_trained, sharing)
             setting = "scorer" if settings.scorer else "backbone"
             model = inputs.model(name := getattr(settings, setting), setting)
-            if settings.order in SCORED_STRATEGIES and not store.has_order_scores(scorer_key(model)):
+            if settings.scores_orders and not store.has_order_scores(scorer_key(model)):
                 size, remedy = 4 * model.parameters(), "or a smaller scorer: --set scorer=google-t5/t5-base"
                 yield _Need(setting, name, "to score orders, which is done in fp32", remedy, size, size, sharing)
 

@@ -1,12 +1,14 @@
-"""What each run takes, and how many jobs of each size may wait for Ray to place them."""
+"""What each run takes, and how many tasks of each size may wait for Ray to place them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from asqp.config.settings import Settings
-from asqp.config.spec import Resources
-from asqp.hardware import Allocation, Hardware, allocation_for, slots
+from asqp.config.spec import Resources, Spec
+from asqp.errors import InputError
+from asqp.hardware import Allocation, Hardware, slots
 from asqp.plan.plan import Plan
 
 #: Enough to start many workers at once and to show an autoscaler the demand.
@@ -19,8 +21,8 @@ class Placement:
     def __init__(self, plan: Plan, hardware: Hardware, others: Iterable[Settings] = ()) -> None:
         """`others` are what a search may train besides the plan's cells."""
         self._plan, self.hardware = plan, hardware
-        self._shares: dict[Resources, Allocation] = {}
-        self.share = cache(self._share)
+        self._allocations: dict[Resources, Allocation] = {}
+        self.allocation = cache(self._allocation)
         sizes: dict[Resources, int] = {}
         for settings in (*(cell.settings for cell in plan.runs_of), *others):
             asked = plan.spec.resources.of(settings.effective())
@@ -29,30 +31,30 @@ class Placement:
             self._add(asked, size)
 
     @property
-    def shares(self) -> list[Allocation]:
-        return list(dict.fromkeys(self._shares.values()))
+    def allocations(self) -> list[Allocation]:
+        return list(dict.fromkeys(self._allocations.values()))
 
     @property
     def uses_gpus(self) -> bool:
-        return any(share.gpu for share in self._shares.values())
+        return any(allocation.gpu for allocation in self._allocations.values())
 
-    def _share(self, settings: Settings) -> Allocation:
-        if (asked := self._plan.spec.resources.of(settings.effective())) not in self._shares:
+    def _allocation(self, settings: Settings) -> Allocation:
+        if (asked := self._plan.spec.resources.of(settings.effective())) not in self._allocations:
             self._add(asked, self._size(settings))
-        return self._shares[asked]
+        return self._allocations[asked]
 
     def _add(self, asked: Resources, size: int) -> None:
         spec = self._plan.spec
         runs = len(self._plan.runs) * (spec.search.parallel if spec.search else 1)
-        self._shares[asked] = allocation_for(spec, self.hardware, runs, size, asked)
+        self._allocations[asked] = allocation_for(spec, self.hardware, runs, size, asked)
 
     def _size(self, settings: Settings) -> int:
-        names = filter(None, (settings.backbone, settings.scorer))
-        return max(self._plan.inputs.model(name).parameters() for name in names)
+        models = map(self._plan.inputs.model, settings.models().values())
+        return max((model.parameters(generative=False) for model in models), default=0)
 
 
 class Admission:
-    """Ray places the jobs. This keeps its queue short, so that priorities hold, and keeps small jobs from taking
+    """Ray places the tasks. This keeps its queue short, so that priorities hold, and keeps small tasks from taking
     each share of a GPU as it comes free while a large one waits for a whole GPU."""
 
     def __init__(self, hardware: Hardware) -> None:
@@ -63,41 +65,91 @@ class Admission:
         self._running: dict[str, Allocation] = {}
 
     def open(
-        self, shares: Iterable[Allocation], urgency: Callable[[Allocation], tuple[float, ...]] = lambda _: ()
+        self, allocations: Iterable[Allocation], urgency: Callable[[Allocation], tuple[float, ...]] = lambda _: ()
     ) -> set[Allocation]:
-        """The sizes of which another job may be handed out. A large job does not shut out more urgent small ones."""
-        shares = list(shares)
+        """The sizes of which another task may be handed out. A large task does not shut out more urgent small ones."""
+        allocations = list(allocations)
         waiting, running = Counter(self._waiting.values()), Counter(self._running.values())
-        short = [share for share in waiting if running[share] < self._slots(share)]
+        short = [allocation for allocation in waiting if running[allocation] < self._slots(allocation)]
         return {
-            share
-            for share in shares
-            if waiting[share] < (MOST_WAITING if self._grows else max(1, min(self._slots(share), MOST_WAITING)))
-            and not any(_outsizes(other, share) for other in short)
+            allocation
+            for allocation in allocations
+            if waiting[allocation]
+            < (MOST_WAITING if self._grows else max(1, min(self._slots(allocation), MOST_WAITING)))
+            and not any(_outsizes(other, allocation) for other in short)
             and not any(
-                _outsizes(share, other) and urgency(other) < urgency(share) and running[other] < self._slots(other)
-                for other in shares
+                _outsizes(allocation, other)
+                and urgency(other) < urgency(allocation)
+                and running[other] < self._slots(other)
+                for other in allocations
             )
         }
 
     def homeless(self) -> Allocation | None:
-        """The size of a waiting job that no node could take."""
-        return next((share for share in set(self._waiting.values()) if not self._slots(share)), None)
+        """The size of a waiting task that no node could take."""
+        return next((allocation for allocation in set(self._waiting.values()) if not self._slots(allocation)), None)
 
-    def handed_out(self, job: str, share: Allocation) -> None:
-        self._waiting[job] = share
+    def handed_out(self, key: str, allocation: Allocation) -> None:
+        self._waiting[key] = allocation
 
-    def started(self, job: str) -> None:
-        if job in self._waiting:
-            self._running[job] = self._waiting.pop(job)
+    def started(self, key: str) -> None:
+        if key in self._waiting:
+            self._running[key] = self._waiting.pop(key)
 
-    def ended(self, job: str) -> None:
-        self._waiting.pop(job, None)
-        self._running.pop(job, None)
+    def ended(self, key: str) -> None:
+        self._waiting.pop(key, None)
+        self._running.pop(key, None)
 
-    def _slots(self, share: Allocation) -> int:
-        return slots(self.machines, share.cpu, share.gpu)
+    def _slots(self, allocation: Allocation) -> int:
+        return slots(self.machines, allocation.cpu, allocation.gpu)
 
 
 def _outsizes(one: Allocation, other: Allocation) -> bool:
     return bool(one.gpu) == bool(other.gpu) and (one.gpu, one.cpu) > (other.gpu, other.cpu)
+
+
+def allocation_for(
+    spec: Spec, hardware: Hardware, runs: int, parameters: int, asked: Resources | None = None
+) -> Allocation:
+    """The sweep's `resources`, completed to suit the hardware. Ray would wait for ever on a request too large.
+
+    `runs` counts all of the plan, not what is left, and the threads suit one node, however many there are. So a
+    resumed sweep uses the same threads. `asked` is for a cell with resources of its own.
+    """
+    asked = asked or spec.resources
+    place = spec.places.get("resources", "resources")
+    if hardware.grows and not hardware.gpus and asked.gpu is None:
+        raise InputError(
+            f"{place}: the cluster has no GPU yet, so say what a run is to ask for: --set resources.gpu=1, or 0."
+        )
+    gpu = min(1, hardware.gpus) if asked.gpu is None else asked.gpu
+    machines = [machine for machine in hardware.machines if machine.gpus or not gpu]
+    most = max((machine.cpus for machine in machines), default=0)
+    if most < (asked.cpu or 1):
+        if hardware.grows:
+            return Allocation(asked.cpu or 1, gpu, 1)
+        raise InputError(f"{place}: {_lack(hardware, gpu, asked.cpu or 1, most)}")
+    cpu = asked.cpu or min(_threads(machine, gpu, runs, parameters) for machine in machines)
+    return Allocation(cpu, gpu, slots(machines, cpu, gpu))
+
+
+def _threads(machine: Hardware, gpu: float, runs: int, parameters: int) -> int:
+    """Rounded down where GPUs would otherwise stand idle, and up where memory would otherwise run out."""
+    if gpu:
+        return max(1, min(4, machine.cpus // (machine.gpus * math.floor(1 / gpu))))
+    # Weights, gradients and two moments in fp32, and room for torch and activations.
+    return math.ceil(machine.cpus / max(1, min(runs, int(0.8 * machine.memory / (16 * parameters + 1.5e9)))))
+
+
+def _lack(hardware: Hardware, gpu: float, cpu: int, most: int) -> str:
+    later = " If the cluster adds nodes on demand, add --autoscaling." if hardware.nodes else ""
+    if gpu and not most:
+        where = "the cluster" if hardware.nodes else "this machine"
+        return (
+            f"each run asks for {gpu} GPU, and {where} has none. "
+            f"Use a machine with an NVIDIA GPU, the one kind that asqp can use, or --set resources.gpu=0.{later}"
+        )
+    if not most:
+        return f"no node of the cluster offers a CPU. Start a worker node.{later}"
+    where = "the largest node that could take it" if hardware.nodes else "this machine"
+    return f"each run asks for {cpu} CPUs, and {where} has {most}. Ask for fewer: --set resources.cpu={most}.{later}"

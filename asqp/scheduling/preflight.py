@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from asqp.config.settings import Settings
 from asqp.errors import InputError
-from asqp.hardware import Allocation, Hardware, check_disk
+from asqp.hardware import Hardware, check_disk
 from asqp.plan.plan import Plan
+from asqp.registry import METHODS
 from asqp.rewrite.perplexity import check_judge
 from asqp.scheduling.disk import disk_peak
 from asqp.scheduling.placement import Placement
@@ -19,31 +20,25 @@ def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
     """The number of weights of each backbone and scorer. Raises `InputError` for one that is missing."""
     sizes, cells = {}, [*(cell.settings for cell in plan.runs_of), *others]
     for settings in cells:
-        for setting in ("backbone", "scorer"):
-            if (name := getattr(settings, setting)) and name not in sizes:
-                model = plan.inputs.model(name, setting)
-                with plan.inputs.blaming(setting, name):
-                    sizes[name] = model.parameters()
-    for name in {settings.fluency for settings in cells} - {None}:
+        generative = METHODS[settings.method].generates_text or settings.scores_orders
+        for setting, name in settings.models().items():
+            model = plan.inputs.model(name, setting)
+            with plan.inputs.blaming(setting, name):
+                sizes[name] = model.parameters(generative)
+    for name in {settings.fluency for settings in cells if settings.fluency}:
         with plan.inputs.blaming("fluency", name):
-            check_judge(plan.inputs.model(str(name), "fluency"))
+            check_judge(plan.inputs.model(name, "fluency"))
     return sizes
 
 
 def chat_template_notes(plan: Plan, others: Sequence[Settings] = ()) -> list[str]:
     """Raises `InputError` for a chat model whose template is not at hand."""
     cells, notes = [*(cell.settings for cell in plan.runs_of), *others], []
-    for setting in ("backbone", "scorer"):
-        for name in filter(None, dict.fromkeys(getattr(settings, setting) for settings in cells)):
-            model = plan.inputs.model(name, setting)
-            with plan.inputs.blaming(setting, name):
-                notes.append(model.complete_chat_template())
+    for setting, name in dict.fromkeys(pair for settings in cells for pair in settings.models().items()):
+        model = plan.inputs.model(name, setting)
+        with plan.inputs.blaming(setting, name):
+            notes.append(model.complete_chat_template())
     return list(filter(None, dict.fromkeys(notes)))
-
-
-def preflight(schedule: Schedule, store: Store, hardware: Hardware) -> Allocation:
-    """What the first cell takes, once all is checked."""
-    return checked_placement([schedule], store, hardware).shares[0]
 
 
 def checked_placement(schedules: Sequence[Schedule], store: Store, hardware: Hardware) -> Placement:
@@ -71,8 +66,11 @@ def check_room(schedules: Sequence[Schedule], store: Store, placement: Placement
     plan, hardware = schedules[-1].plan, placement.hardware
     memory = max((machine.memory for machine in hardware.machines), default=0)
     for settings in () if hardware.grows else (cell.settings for cell in plan.runs_of):
-        for name in filter(None, (settings.backbone, settings.scorer)):
-            if not placement.share(settings).gpu and (size := 4 * plan.inputs.model(name).parameters()) > memory:
+        for name in settings.models().values():
+            if (
+                not placement.allocation(settings).gpu
+                and (size := 4 * plan.inputs.model(name).parameters(False)) > memory
+            ):
                 raise InputError(
                     f"{name} takes about {size / 1e9:.0f} GB without a GPU, and "
                     f"{'the largest node' if hardware.nodes else 'this machine'} has {memory / 1e9:.0f} GB of memory. "
@@ -82,10 +80,5 @@ def check_room(schedules: Sequence[Schedule], store: Store, placement: Placement
 
 
 def peak_disk(schedules: Sequence[Schedule], store: Store, placement: Placement) -> float:
-    slots = max(share.slots for share in placement.shares)
+    slots = max(allocation.slots for allocation in placement.allocations)
     return max(disk_peak(schedule, store, slots) for schedule in schedules)
-
-
-def disk_needed(schedule: Schedule, store: Store, sizes: dict[str, int], slots: int) -> float:
-    """About how many more bytes the sweep holds at its peak. `sizes` is not used."""
-    return disk_peak(schedule, store, slots)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
+from asqp.config.settings import DEFAULTS
 from asqp.config.spec import Prune
 from asqp.digests import digest
 from asqp.plan.grid import Cell
@@ -15,8 +16,13 @@ from asqp.store.store import END, Record
 
 T = TypeVar("T")
 _AUGMENTATION = ("augment", "teacher", "tau")
-#: Add each new setting, so that a stored sweep keeps its brackets.
-_DEALT_ONLY_IF_ON = ("constrained", "votes", "random_batches")
+#: Brackets are dealt by a hash of the settings. Any other than these is left out of it at its default, so that a stored
+#: sweep keeps its brackets when a release adds one. This list never changes.
+_ALWAYS_DEALT = frozenset(
+    """dataset fraction subset order top_k template entropy augment tau teacher tries gate backbone lora lora_dropout
+    gradient_checkpointing recipe freeze_embeddings epochs batch_size lr schedule warmup weight_decay clip beams
+    vote_share attack""".split()  # noqa: SIM905 (a list would take a line for each)
+)
 
 
 class Decision(NamedTuple):
@@ -109,7 +115,9 @@ def dealt(stratum: Sequence[T], size: int, settings: Callable[[T], Mapping[str, 
 
 
 def _lot(settings: Mapping[str, Any]) -> str:
-    return digest({name: value for name, value in settings.items() if value or name not in _DEALT_ONLY_IF_ON})
+    return digest(
+        {name: value for name, value in settings.items() if name in _ALWAYS_DEALT or value != DEFAULTS.get(name)}
+    )
 
 
 def judge(

@@ -4,8 +4,8 @@ from collections.abc import Container, Hashable
 from dataclasses import replace
 
 from asqp.config.spec import Prune
-from asqp.plan.plan import Plan, Run
-from asqp.scheduling.schedule import Schedule, Segment
+from asqp.plan.plan import Plan, Run, Segment
+from asqp.scheduling.schedule import Schedule
 from asqp.store.best import best_run
 from asqp.store.checksums import is_whole_checkpoint
 from asqp.store.history import History

@@ -17,7 +17,7 @@ class Retention:
         self._history = history or History(name=schedule.plan.spec.name)
         self._applied: dict[str, object] = {}
         self._earlier = {run for run in schedule.plan.runs if schedule.status(run) == "finished"}
-        self._past = {identity_of(cell.settings): cell for cell in self._history.cells if not cell.outdated}
+        self._recorded = {identity_of(cell.settings): cell for cell in self._history.cells if not cell.outdated}
         #: For each training whose weights an earlier launch kept, the cells that it is known to have kept them for.
         self._kept_for: dict[str, list[RecordedCell]] = {
             training: [] for training in store.trainings() if history and history.name in store.claims(training)
@@ -52,7 +52,7 @@ class Retention:
         """An earlier launch's weights give way only to weights that exist, and that are better over all launches."""
         if (leader := self._schedule.beaten_by(run.cell)) is None:
             return False
-        own = self._past.get(identity_of(run.cell.settings.effective()))
+        own = self._recorded.get(identity_of(run.cell.settings.effective()))
         trainings = {run.training_key, *(each.training_key for each in own.runs)} if own else {run.training_key}
         holders = [cell for training in trainings for cell in self._kept_for.get(training, ())]
         if not (holders or run in self._earlier or run.training_key in self._kept_for):
@@ -60,17 +60,17 @@ class Retention:
         exists = any(self._store.has_weights(other.training_key) for other in self._schedule.plan.runs_of[leader])
         return exists and all(self._is_better(leader, cell, run.cell if cell is own else None) for cell in holders)
 
-    def _is_better(self, leader: Cell, past: RecordedCell, planned: Cell | None) -> bool:
-        """On at least the seeds and the dev sentences of `past`. `planned` is that cell in this launch's plan."""
+    def _is_better(self, leader: Cell, recorded: RecordedCell, planned: Cell | None) -> bool:
+        """On at least the seeds and the dev sentences of `recorded`. `planned` is that cell in this launch's plan."""
         settings, size = leader.settings.effective(), self._history.dev_sentences
-        ours, theirs = self._scores(self._past.get(identity_of(settings)), leader), self._scores(past, planned)
-        if past.outdated:  # its scores are of other dev or test sentences, so this launch's ranking stands
+        ours, theirs = self._scores(self._recorded.get(identity_of(settings)), leader), self._scores(recorded, planned)
+        if recorded.outdated:  # its scores are of other dev or test sentences, so this launch's ranking stands
             return ours.keys() >= theirs.keys()
-        comparable = settings["dataset"] == past.settings["dataset"] and size(settings) >= size(past.settings)
+        comparable = settings["dataset"] == recorded.settings["dataset"] and size(settings) >= size(recorded.settings)
         return comparable and ours.keys() >= theirs.keys() and fmean(ours.values()) >= fmean(theirs.values())
 
-    def _scores(self, past: RecordedCell | None, cell: Cell | None) -> dict[int, float]:
+    def _scores(self, recorded: RecordedCell | None, cell: Cell | None) -> dict[int, float]:
         """Dev F1 by seed, from earlier launches and from this one."""
         runs = self._schedule.plan.runs_of[cell] if cell else []
         finals = {run.seed: final for run in runs if (final := self._schedule.records[run.key].final) is not None}
-        return (past.scores if past else {}) | finals
+        return (recorded.scores if recorded else {}) | finals

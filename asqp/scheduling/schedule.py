@@ -4,33 +4,15 @@ import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 
 from asqp.plan.grid import Cell
-from asqp.plan.plan import Plan, Run
+from asqp.plan.plan import Plan, Run, Segment
 from asqp.scheduling.pruning import Verdict, brackets, families, judge, mean_score, strata
 from asqp.store.store import END, Record
 
 _NEVER = (math.inf,)
-
-
-@dataclass(frozen=True)
-class Segment:
-    """One training, taken as far as `stop`, and the runs that evaluate it."""
-
-    runs: list[Run]
-    stop: float
-    #: Whether pruning decides on the scores at the rungs.
-    ranked: bool = True
-    #: Where dev is scored, if not at the sweep's own rungs.
-    rungs: tuple[float, ...] | None = None
-    #: Whether its runs have finished, and it is trained again for its weights.
-    repeat: bool = False
-
-    @property
-    def training_key(self) -> str:
-        return self.runs[0].training_key
 
 
 class Schedule:

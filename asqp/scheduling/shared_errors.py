@@ -3,15 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from asqp.config.settings import DEFAULTS, Settings
+from asqp.config.settings import ABOUT, Settings, setting_names
 
 #: An error counts as shared once so many trainings have met it, and trying again has not helped one of them.
 _TRAININGS = 3
-#: Other values of these lead through the same code and take about the same memory.
-_HARMLESS = {
-    *("lr", "schedule", "warmup", "weight_decay", "clip", "dropout", "lora_alpha", "lora_dropout"),
-    *("epochs", "steps", "vote_share"),
-}
 
 
 @dataclass
@@ -59,7 +54,11 @@ class SharedErrors:
 
 def _values(settings: Settings) -> set[tuple[str, object]]:
     effective = settings.effective()
-    return {(name, effective.get(name)) for name in DEFAULTS if name not in _HARMLESS}
+    return {
+        (name, effective.get(name))
+        for name in setting_names([effective])
+        if not (name in ABOUT and ABOUT[name].same_code)
+    }
 
 
 def _pattern(error: str) -> str:

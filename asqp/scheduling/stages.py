@@ -5,13 +5,14 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from asqp.config.settings import ABOUT
 from asqp.plan.plan import Plan
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.schedule import STUDIES, SearchSchedule
 from asqp.scheduling.search.studies import trial_cell, trial_runs
 from asqp.store.store import END, Store
 
-_BEAR_ON_REWRITES = ("fraction", "subset", "augment", "tau", "teacher", "tries", "gate", "fluency")
+_BEAR_ON_REWRITES = {name for name, about in ABOUT.items() if about.stage == "data"}
 
 
 class Stages:

@@ -13,7 +13,7 @@ class StopRequest:
     def __init__(self, seconds: float | None = None) -> None:
         self.deadline = None if seconds is None else time.time() + seconds
         self.interrupted = False
-        #: The message for the user, once no job can store its results.
+        #: The message for the user, once no task can store its results.
         self.halt: str | None = None
         self._deferring = False
 

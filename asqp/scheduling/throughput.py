@@ -29,30 +29,30 @@ class Throughput:
         #: By resources, part of the work and model: seconds on the reference machine, and seconds here.
         self._seconds: dict[str, dict[str, dict[str, list[float]]]] = store.document(*_DOCUMENT) or {}
 
-    def add(self, share: Allocation, model: str, part: str, reference: float, seconds: float) -> None:
+    def add(self, allocation: Allocation, model: str, part: str, reference: float, seconds: float) -> None:
         if reference > 0:
-            sums = self._seconds.setdefault(str(share), {}).setdefault(part, {}).setdefault(model, [0.0, 0.0])
+            sums = self._seconds.setdefault(str(allocation), {}).setdefault(part, {}).setdefault(model, [0.0, 0.0])
             sums[:] = _MEMORY * sums[0] + reference, _MEMORY * sums[1] + seconds
 
     def save(self) -> None:
         with suppress(OSError):  # an estimate is no reason to stop a sweep
             self._store.add_document(*_DOCUMENT, self._seconds)
 
-    def is_measured(self, share: Allocation) -> bool:
-        return "train" in self._seconds.get(str(share), {})
+    def is_measured(self, allocation: Allocation) -> bool:
+        return "train" in self._seconds.get(str(allocation), {})
 
-    def factor(self, share: Allocation, model: str, part: str, local: bool = False) -> float:
+    def factor(self, allocation: Allocation, model: str, part: str, local: bool = False) -> float:
         """Seconds here for one on the reference machine: of this model, else of the others, else of training.
 
         Where nothing has trained, a `local` CPU is judged by the speed of a matrix product.
         """
-        parts = self._seconds.get(str(share), {})
+        parts = self._seconds.get(str(allocation), {})
         if models := parts.get(part) or (part != "save" and parts.get("train")):
             sums = [models[model]] if model in models else list(models.values())
             return sum(here for _, here in sums) / sum(there for there, _ in sums)
-        if share.gpu or part == "save":
+        if allocation.gpu or part == "save":
             return 1.0
-        return float(CORE_PRODUCT_FLOPS / _product_flops() if local else 1.0) / float(share.cpu**_THREAD_GAIN)
+        return float(CORE_PRODUCT_FLOPS / _product_flops() if local else 1.0) / float(allocation.cpu**_THREAD_GAIN)
 
 
 @cache

@@ -5,21 +5,22 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from asqp.errors import InputError
-from asqp.scheduling.search.schedule import CLAIM
+from asqp.store import open_store
+from asqp.store.checksums import StoredFile
 from asqp.store.history import History, launched_sweeps, read_history
-from asqp.store.store import END, Store
+from asqp.store.store import CLAIM, END, Store
 
 
 def clean_up(
     workdir: Path, weights: bool, dry_run: bool, note: Callable[[str], None], outdated: bool = False
-) -> dict[Path, int]:
+) -> dict[StoredFile, int]:
     """The files that go, with their sizes. `note` is told of each kept model before it goes.
 
     Weights that a sweep kept stay. With `weights` they go, and with `outdated` those go that the sweep's last launch
     does not have. Those that a run has yet to score always stay.
     """
-    store = Store(workdir)
-    if not (store.workdir / "store" / "format.json").is_file():
+    store = open_store(workdir)
+    if not store.exists():
         raise InputError(f"{workdir}: this is not a work directory. Give the --workdir of a sweep.")
     partials = _sizes(iter(store.partials()))  # taking the lock deletes these
     with nullcontext() if dry_run else store.locked():
@@ -33,8 +34,8 @@ def amount(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
-def _sizes(paths: Iterator[Path]) -> dict[Path, int]:
-    return {path: path.lstat().st_size for path in paths if path.is_file()}
+def _sizes(paths: Iterator[StoredFile]) -> dict[StoredFile, int]:
+    return {path: path.stat().st_size for path in paths if path.exists()}
 
 
 class _Cleaning:
@@ -58,7 +59,7 @@ class _Cleaning:
                 self._unfinished |= {key for key in history.unfinished if not (key in done and store.has_weights(key))}
                 self._planned |= {(name, run.training_key) for run in runs}
 
-    def unneeded(self) -> Iterator[Path]:
+    def unneeded(self) -> Iterator[StoredFile]:
         store, spared = self._store, []
         if self._unknown:
             self._note(
@@ -78,14 +79,14 @@ class _Cleaning:
             elif claims and len(earlier) == len(claims) and final.exists():
                 spared.append(final.stat().st_size)
             if not self._unknown:
-                yield from (path for path in store.training_folder(key).glob("*.pt") if path != final)
+                yield from (path for path in store.checkpoint_files(key) if path != final)
         if spared:
             self._note(
                 f"Models that only earlier launches or deleted sweeps have: {len(spared)}, in {amount(sum(spared))}. "
                 "They stay. --outdated deletes them, and with --dry-run lists them."
             )
-        yield from store.workdir.glob("sweeps/*/logs/ray/**/*")
-        yield from store.workdir.glob("sweeps/*/logs/tune/**/*")
+        for library in ("ray", "tune"):
+            yield from filter(Path.is_file, store.workdir.glob(f"sweeps/*/logs/{library}/**/*"))
 
     def _is_outdated(self, sweep: str, training: str) -> bool:
         return sweep not in self._unknown and (sweep, training) not in self._planned

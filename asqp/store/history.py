@@ -6,23 +6,16 @@
 import json
 import math
 import time
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from statistics import fmean
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
-from asqp.config.settings import Settings, label, varying
+from asqp.config.settings import Settings, completed, label, varying
 from asqp.errors import InputError
-from asqp.launcher.status_file import FORMAT as STATUS_FORMAT
-from asqp.launcher.status_file import STATUS_FILE
-from asqp.plan.keys import keys_for
-from asqp.plan.origins import ORIGINS_FILE
-from asqp.plan.plan import Plan
-from asqp.scheduling.schedule import Schedule
-from asqp.scheduling.search.schedule import UNTUNED
-from asqp.store.store import Store
+from asqp.store.store import UNTUNED, Store
+from asqp.store.sweeps import ORIGINS_FILE, STATUS_FILE, STATUS_FORMAT
 
 FORMAT = 1
 HISTORIES = "sweeps"
@@ -41,13 +34,15 @@ class RecordedRun(BaseModel):
 
 class RecordedCell(BaseModel):
     #: The effective settings.
-    settings: dict[str, Any]
+    settings: Annotated[dict[str, Any], AfterValidator(completed)]
     runs: list[RecordedRun]
     #: The backbone's `source` and `identity`.
     backbone: dict[str, str] | None = None
+    #: The `name`, `identity` and `location` of each plugin that it uses, by the setting that names a class of it.
+    plugins: dict[str, dict[str, Any]] = {}
     #: Whether an earlier launch took all of its seeds to their end.
     concluded: bool = False
-    #: Whether its data, its backbone or its teacher have changed since.
+    #: Whether its data, its backbone, its teacher or its plugins have changed since.
     outdated: bool = False
 
     @property
@@ -101,26 +96,6 @@ class History(BaseModel):
         whole = self.datasets.get(settings["dataset"], {}).get("dev_sentences", math.inf)
         return float(min(settings.get("eval_limit") or math.inf, whole))
 
-    def after(self, schedules: Sequence[Schedule], origins: dict[str, Any], launched: float) -> "History":
-        """With a launch added. The last of `schedules` is the sweep's own, and the others add unfinished trainings."""
-        schedule = schedules[-1]
-        left = {
-            run.training_key
-            for each in schedules
-            for run in each.plan.runs
-            if each.status(run) in ("pending", "failed") and not run.training_key.startswith(UNTUNED)
-        }
-        searching = any(run.key.startswith(UNTUNED) for run in schedule.plan.runs)
-        cells = [] if searching else _cells_of(schedule, origins["backbones"])
-        return History(
-            name=self.name,
-            launched=launched,
-            cells=_merged(cells, self.cells, schedule.plan),
-            datasets=self.datasets | origins["datasets"],
-            unfinished=sorted(left),
-            searching=searching,
-        )
-
     def save(self, store: Store) -> None:
         with suppress(OSError):  # a full disk is for the jobs to report
             store.add_document(HISTORIES, self.name, self.model_dump())
@@ -146,62 +121,9 @@ def launched_sweeps(store: Store) -> set[str]:
     return {*store.documents(HISTORIES), *folders}
 
 
-def _cells_of(schedule: Schedule, backbones: dict[str, dict[str, str]]) -> list[RecordedCell]:
-    cells = []
-    for cell, runs in schedule.plan.runs_of.items():
-        past = [
-            RecordedRun(
-                seed=run.seed,
-                key=run.key,
-                training_key=run.training_key,
-                status=schedule.status(run),
-                dev_f1=schedule.records[run.key].final,
-            )
-            for run in runs
-        ]
-        settings = cell.settings
-        cells.append(RecordedCell(settings=settings.effective(), runs=past, backbone=backbones.get(settings.backbone)))
-    return cells
-
-
-def _merged(cells: Iterable[RecordedCell], earlier: Iterable[RecordedCell], plan: Plan) -> list[RecordedCell]:
-    """An earlier cell keeps its finished runs, and joins the cell that has its inputs, under whichever names."""
-    current, outdated = {identity_of(cell.settings): cell for cell in cells}, []
-    planned = {run.key: cell for cell in current.values() for run in cell.runs}
-    datasets = {cell.settings.dataset for cell in plan.runs_of}
-    for cell in earlier:
-        if not (runs := [run.model_copy(update={"planned": False}) for run in cell.finished]):
-            continue
-        cell = cell.model_copy(update={"runs": runs, "concluded": cell.is_through})
-        same = next((planned[run.key] for run in runs if run.key in planned), None)
-        if same is None:
-            if cell.settings["dataset"] in datasets:  # another dataset is not read for this
-                cell = _checked(cell, plan)
-            if cell.outdated:
-                outdated.append(cell)
-                continue
-            same = current.setdefault(identity_of(cell.settings), cell)
-        if same is not cell:
-            known = {run.seed for run in same.runs}
-            same.runs += [run for run in runs if run.seed not in known]
-            same.concluded |= cell.concluded
-    return [*current.values(), *outdated]
-
-
 def identity_of(settings: dict[str, Any]) -> str:
     """Equal for cells with the same effective settings."""
     return json.dumps(settings, sort_keys=True)
-
-
-def _checked(cell: RecordedCell, plan: Plan) -> RecordedCell:
-    """Marked as outdated if its inputs give other keys today, and otherwise with its backbone where that is now."""
-    run, settings = cell.runs[0], Settings(**cell.settings)
-    with suppress(InputError):  # its backbone or its teacher's file is gone
-        if keys_for(settings, (run.seed,), plan.inputs) == [(run.training_key, run.key)]:
-            model = plan.inputs.model(settings.backbone)
-            backbone = {"source": model.source, "identity": model.identity}
-            return cell.model_copy(update={"outdated": False, "backbone": backbone})
-    return cell.model_copy(update={"outdated": True})
 
 
 def _from_status(store: Store, name: str) -> History | None:

@@ -1,30 +1,29 @@
-"""The store: what sweeps have computed, by content key. docs/workdir.md gives the format."""
+"""The store's interface: what sweeps have computed, by content key. docs/workdir.md gives the format."""
 
-import errno
 import json
-import os
-import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from filelock import FileLock, Timeout
-
-from asqp import __version__
-from asqp.addresses import refuse_address
 from asqp.data.quads import Example
 from asqp.digests import digest
 from asqp.errors import InputError
-from asqp.files import publish
 from asqp.metrics.f1 import total
-from asqp.store.checksums import DamagedFile, read_checked, write_checked
+from asqp.store.answers import Answers
+from asqp.store.checksums import DamagedFile, StoredFile, read_checked, with_checksum
 from asqp.targets.orders import OrderScores
+from asqp.version import __version__
 
 FORMAT = 1
 #: The share of training that a finished run has behind it.
 END = 1.0
+#: What follows a sweep's name where its search claims weights.
+CLAIM = "@search"
+#: What the keys of a sweep's runs start with while its search goes on.
+UNTUNED = "untuned"
 
 
 @dataclass
@@ -42,30 +41,63 @@ def example_key(example: Example) -> str:
     return digest(example.to_json())
 
 
-def _names(folder: Path, start: str = "", end: str = "") -> list[str]:
-    """Several times as quick as `Path.glob`, which a plan of many runs would wait for."""
-    try:
-        return [name for name in os.listdir(folder) if name.startswith(start) and name.endswith(end)]  # noqa: PTH208
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+class Store(ABC):
+    """Each file is checked when it is read. A damaged one counts as absent, so that a launch makes it again.
 
-
-class Store:
-    """Each file is checked when it is read. A damaged one counts as absent, so that a launch makes it again."""
+    An implementation says where the files are, by the abstract methods. `tests/test_store.py` is the contract.
+    """
 
     def __init__(self, workdir: Path) -> None:
-        refuse_address(workdir, "--workdir")
-        self.workdir = workdir.expanduser().resolve()
-        self._root = self.workdir / "store"
+        self.workdir = workdir
         #: The files that were found damaged.
-        self.damaged: set[Path] = set()
+        self.damaged: set[StoredFile] = set()
         self._is_locked = False
-        marker = self._root / "format.json"
         if (found := self._marker().get("format")) != FORMAT:
             raise InputError(
-                f"{marker}: the store has format {found}, and this asqp reads {FORMAT}. "
+                f"{self._file('format.json')}: the store has format {found}, and this asqp reads {FORMAT}. "
                 "Upgrade asqp, or give another --workdir."
             )
+
+    @abstractmethod
+    def _file(self, *parts: str) -> StoredFile: ...
+
+    @abstractmethod
+    def _list(self, *parts: str) -> list[str]:
+        """The names in a folder, or none if it is missing."""
+
+    @abstractmethod
+    def _lock(self) -> AbstractContextManager[object]:
+        """Raises `InputError` if another launcher has the store."""
+
+    @abstractmethod
+    def writing(self, file: StoredFile) -> AbstractContextManager[BinaryIO]:
+        """A stream whose content appears as the file only once it is complete."""
+
+    @abstractmethod
+    def partials(self, training: str | None = None) -> list[StoredFile]:
+        """What writes that were killed have left, in the whole store or for one training."""
+
+    @abstractmethod
+    def answers(self, kind: str, model: str) -> Answers:
+        """A model's `replies` or `perplexities`."""
+
+    @abstractmethod
+    def marked(self) -> AbstractContextManager[StoredFile]:
+        """A file with a name of its own. A node whose store `shows` it shares this store, and not a copy."""
+
+    @abstractmethod
+    def shows(self, marker: StoredFile) -> bool: ...
+
+    @abstractmethod
+    def try_writing(self) -> None:
+        """Raises `OSError` if this process may not write to the store."""
+
+    @abstractmethod
+    def refresh(self, *runs: str) -> None:
+        """Makes what other nodes have written visible, of these runs too."""
+
+    def exists(self) -> bool:
+        return self._file("format.json").exists()
 
     def begun_by_first_release(self) -> bool:
         return "begun_by" not in self._marker()
@@ -76,7 +108,7 @@ class Store:
 
     def _marker(self) -> dict[str, Any]:
         """What `format.json` holds, or will hold once the store is created."""
-        if not (path := self._root / "format.json").is_file():
+        if not (path := self._file("format.json")).exists():
             return {"format": FORMAT, "begun_by": __version__}
         try:
             return read_checked(path)
@@ -92,28 +124,10 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Creates the store, and keeps other launchers out of it."""
-        try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            lock: AbstractContextManager[object] = nullcontext()
-            if os.environ.get("ASQP_NO_LOCK") != "1":
-                lock = FileLock(self._root / "lock", fallback_to_soft=False).acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"{self.workdir}: another sweep is running here. Wait for it, or give another --workdir."
-            ) from None
-        except OSError as error:
-            # A lock that is a mere file would outlast a launcher that was killed on another node.
-            if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                raise InputError(
-                    f"{self.workdir}: this file system has no flock, which keeps a second launcher out. Give a "
-                    "--workdir on another, or have it mounted with locks (Lustre: -o flock). If you see to it that "
-                    "only one launcher runs here at a time, set ASQP_NO_LOCK=1."
-                ) from None
-            raise InputError(f"{self.workdir}: cannot be written ({error.strerror}). Give another --workdir.") from None
-        with lock:
-            if not (self._root / "format.json").exists():
-                publish(self._root / "format.json", json.dumps(self._marker()))
-            for leftover in (*self.partials(), *self._root.glob("launches/*")):  # of a killed process
+        with self._lock():
+            if not self.exists():
+                self._write(self._file("format.json"), json.dumps(self._marker()))
+            for leftover in (*self.partials(), *self._files("launches")):  # of a killed process
                 leftover.unlink(missing_ok=True)
             self._is_locked = True
             try:
@@ -121,94 +135,78 @@ class Store:
             finally:
                 self._is_locked = False
 
-    def partials(self) -> list[Path]:
-        return [*self._root.glob("*/.*.partial"), *self._root.glob("*/*/.*.partial")]
-
-    @contextmanager
-    def marked(self) -> Iterator[Path]:
-        """A file with a name of its own. A node that sees it shares this store, and not a copy."""
-        publish(marker := self._root / "launches" / uuid.uuid4().hex, "")
-        try:
-            yield marker
-        finally:
-            marker.unlink(missing_ok=True)
-
-    def refresh(self, *runs: str) -> None:
-        """Opening a folder makes an NFS client forget that a name was missing from it."""
-        folders = [self._root / name for name in ("", "data", "orders", "rewrites", "trainings", "rungs", "runs")]
-        for folder in (*folders, *(self._root / "runs" / run for run in runs), *map(self._rungs, runs)):
-            with suppress(OSError):
-                os.close(os.open(folder, os.O_RDONLY))
-
     # Sentences and rewrites
 
     def add_rows(self, rows: Sequence[Mapping[str, Any]]) -> str:
         key = digest(rows)
-        if (path := self._root / "data" / f"{key}.jsonl").exists():
+        if (file := self._file("data", f"{key}.jsonl")).exists():
             with suppress(DamagedFile):
                 self.rows(key)
                 return key
-            self.damaged.add(path)
-        publish(path, "".join(json.dumps(row) + "\n" for row in rows))
+            self.damaged.add(file)
+        self._write(file, "".join(json.dumps(row) + "\n" for row in rows))
         return key
 
     def rows(self, key: str) -> list[dict[str, Any]]:
         """Raises `DamagedFile`. The launcher mends that with `add_rows`."""
-        path = self._root / "data" / f"{key}.jsonl"
-        with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
-            if digest(rows := [json.loads(line) for line in file]) == key:
+        file = self._file("data", f"{key}.jsonl")
+        with suppress(FileNotFoundError, ValueError), file.open("rb") as lines:
+            if digest(rows := [json.loads(line) for line in lines]) == key:
                 return rows
-        raise DamagedFile(path)
+        raise DamagedFile(file)
 
     def document(self, kind: str, key: str) -> dict[str, Any] | None:
         """One of `rewrites`, `studies`, `sweeps`, `models` or `throughput`, if it is there and whole."""
-        return self._read(path) if (path := self._root / kind / f"{key}.json").exists() else None
+        return self._read(file) if (file := self._file(kind, f"{key}.json")).exists() else None
 
     def add_document(self, kind: str, key: str, value: Mapping[str, Any]) -> None:
-        write_checked(self._root / kind / f"{key}.json", value)
+        self._write(self._file(kind, f"{key}.json"), with_checksum(value))
 
     def documents(self, kind: str) -> list[str]:
-        return [name.removesuffix(".json") for name in _names(self._root / kind, end=".json")]
+        return [file.name.removesuffix(".json") for file in self._files(kind, end=".json")]
 
     # Order scores
 
     def add_order_scores(self, scorer: str, scores: Mapping[str, OrderScores]) -> None:
-        publish(self._root / "orders" / scorer / f"{digest(scores)}.json", json.dumps(scores))
+        self._write(self._file("orders", scorer, f"{digest(scores)}.json"), json.dumps(scores))
 
     def has_order_scores(self, scorer: str) -> bool:
-        return bool(_names(self._root / "orders" / scorer, end=".json"))
+        return bool(self._files("orders", scorer, end=".json"))
 
     def order_scores(self, scorer: str) -> dict[str, OrderScores]:
         """By `example_key`. A file is named for its content, or by releases before 0.5 for its sentences."""
         found: dict[str, OrderScores] = {}
-        for path in sorted((self._root / "orders" / scorer).glob("*.json")):
-            if (shard := self._read(path)) and path.stem in (digest(shard), digest(sorted(shard))):
+        for file in self._files("orders", scorer, end=".json"):
+            if (shard := self._read(file)) and file.name.removesuffix(".json") in (
+                digest(shard),
+                digest(sorted(shard)),
+            ):
                 found |= {key: OrderScores(*scores) for key, scores in shard.items()}
             else:
-                self.damaged.add(path)
+                self.damaged.add(file)
         return found
 
     # Checkpoints
 
-    def training_folder(self, training: str) -> Path:
-        return self._root / "trainings" / training
-
     def trainings(self) -> list[str]:
-        return _names(self._root / "trainings")
+        return self._list("trainings")
 
-    def checkpoint(self, training: str, share: float) -> Path:
-        return self.training_folder(training) / f"at-{share}.pt"
+    def checkpoint_files(self, training: str) -> list[StoredFile]:
+        return self._files("trainings", training, end=".pt")
+
+    def checkpoint(self, training: str, share: float) -> StoredFile:
+        return self._file("trainings", training, f"at-{share}.pt")
 
     def checkpoints(self, training: str) -> list[float]:
         """The shares of training that are saved: rungs, and the end."""
-        return sorted(float(name[3:-3]) for name in _names(self.training_folder(training), "at-", ".pt"))
+        return sorted(float(file.name[3:-3]) for file in self._files("trainings", training, start="at-", end=".pt"))
 
-    def step_checkpoint(self, training: str, step: int) -> Path:
-        return self.training_folder(training) / f"step-{step}.pt"
+    def step_checkpoint(self, training: str, step: int) -> StoredFile:
+        return self._file("trainings", training, f"step-{step}.pt")
 
     def step_checkpoints(self, training: str) -> list[int]:
         """The steps that are saved between rungs."""
-        return sorted(int(name[5:-3]) for name in _names(self.training_folder(training), "step-", ".pt"))
+        return sorted(int(file.name[5:-3]) for file in self._files("trainings", training, start="step-", end=".pt"))
 
     def drop_step_checkpoints(self, training: str, below: float = float("inf")) -> None:
         for step in self.step_checkpoints(training):
@@ -223,69 +221,70 @@ class Store:
     def has_weights(self, training: str) -> bool:
         return self.checkpoint(training, END).exists()
 
-    def claims(self, training: str) -> dict[str, Path]:
+    def claims(self, training: str) -> dict[str, StoredFile]:
         """The sweeps that keep the final weights, each with the file that says so."""
-        folder = self.training_folder(training)
-        return {name.removeprefix("kept-by-"): folder / name for name in _names(folder, "kept-by-")}
+        files = self._files("trainings", training, start="kept-by-")
+        return {file.name.removeprefix("kept-by-"): file for file in files}
 
     def keep_weights(self, training: str, sweep: str, keep: bool) -> None:
         """Final weights stay for as long as any sweep keeps them."""
-        weights = self.checkpoint(training, END)
-        if not weights.exists():
+        if not self.has_weights(training):
             return
-        claim = weights.with_name(f"kept-by-{sweep}")
+        claim = self._file("trainings", training, f"kept-by-{sweep}")
         if keep:
             claim.touch()
             return
         claim.unlink(missing_ok=True)
         if not self.claims(training):
-            weights.unlink()
+            self.checkpoint(training, END).unlink()
 
     # Results
 
     def add_measurement(self, run: str, share: float, measurement: Mapping[str, Any]) -> None:
         """The one at `END` marks the run as finished, so its predictions must be stored first."""
-        folder = self._root / "runs" / run if share == END else self._rungs(run)
-        write_checked(folder / f"at-{share}.json", measurement)
+        self._write(
+            self._file(*self._result_folders(run)[share == END], f"at-{share}.json"), with_checksum(measurement)
+        )
 
     def measurements(self, run: str) -> dict[float, dict[str, Any]]:
         """By the share of training. The one at `END` counts only with its predictions."""
         found = {}
-        for path in self._measured(run):
-            share, measurement = _share(path), self._read(path)
-            if measurement and "scores" in measurement and (share < END or self._is_backed(run, path, measurement)):
+        for file in self._measured(run):
+            share, measurement = _share(file), self._read(file)
+            if measurement and "scores" in measurement and (share < END or self._is_backed(run, file, measurement)):
                 found[share] = measurement
             elif share < END:
-                self.damaged.add(path)
+                self.damaged.add(file)
         return dict(sorted(found.items()))
 
     def damaged_rungs(self, run: str) -> set[float]:
         """Of those that `measurements` has looked at."""
-        return {_share(path) for path in self._measured(run) if path in self.damaged} - {END}
+        return {_share(file) for file in self._measured(run) if file in self.damaged} - {END}
 
     def entries(self, run: str) -> int:
         """How many measurements the run has."""
         return len(self._measured(run))
 
     def add_predictions(self, run: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        write_checked(self._predictions(run), {"rows": rows})
+        self._write(self._predictions(run), with_checksum({"rows": rows}))
 
     def predictions(self, run: str) -> list[dict[str, Any]]:
         """Raises `DamagedFile`, and from then on the run counts as unfinished."""
-        path, end = self._predictions(run), self._read(self._root / "runs" / run / f"at-{END}.json") or {}
+        file, end = self._predictions(run), self._read(self._file("runs", run, f"at-{END}.json")) or {}
         with suppress(DamagedFile, KeyError, TypeError):
-            if _give(rows := read_checked(path)["rows"], end.get("scores", {})):
+            if _give(rows := read_checked(file)["rows"], end.get("scores", {})):
                 return list(rows)
         with suppress(OSError):
-            os.utime(path)  # see `_is_backed`
-        raise DamagedFile(path)
+            if file.exists():
+                file.touch()  # see `_is_backed`
+        raise DamagedFile(file)
 
     def add_repeat(self, run: str, measurement: Mapping[str, Any]) -> None:
         """The scores of weights that were trained again after the run had finished. Its own scores stay."""
-        write_checked(self._root / "runs" / run / "repeat.json", measurement)
+        self._write(self._file("runs", run, "repeat.json"), with_checksum(measurement))
 
     def repeat(self, run: str) -> dict[str, Any] | None:
-        return self._read(path) if (path := self._root / "runs" / run / "repeat.json").exists() else None
+        return self._read(file) if (file := self._file("runs", run, "repeat.json")).exists() else None
 
     def records(self, runs: Iterable[str]) -> dict[str, Record]:
         return {run: self.record(run) for run in runs}
@@ -295,42 +294,49 @@ class Store:
         final = scores.pop(END, None)
         return Record(scores, final)
 
-    def _measured(self, run: str) -> list[Path]:
-        folders = self._rungs(run), self._root / "runs" / run
-        return [folder / name for folder in folders for name in _names(folder, "at-", ".json")]
+    def _measured(self, run: str) -> list[StoredFile]:
+        return [file for folder in self._result_folders(run) for file in self._files(*folder, start="at-", end=".json")]
 
-    def _rungs(self, run: str) -> Path:
-        """Rungs are scored on dev alone, so runs that differ in the attack or the test data share them."""
-        return self._root / "rungs" / run.partition("-")[0]
+    def _result_folders(self, run: str) -> tuple[tuple[str, str], tuple[str, str]]:
+        """Of its rungs and of its end. Rungs are scored on dev alone, so runs that differ in the rest share them."""
+        return ("rungs", run.partition("-")[0]), ("runs", run)
 
-    def _predictions(self, run: str) -> Path:
-        return self._root / "runs" / run / "predictions.json"
+    def _predictions(self, run: str) -> StoredFile:
+        return self._file("runs", run, "predictions.json")
 
-    def _is_backed(self, run: str, end: Path, measurement: Mapping[str, Any]) -> bool:
+    def _is_backed(self, run: str, end: StoredFile, measurement: Mapping[str, Any]) -> bool:
         """Predictions are written before their scores, and are large. So only those changed since are read here."""
-        path = self._predictions(run)
+        file = self._predictions(run)
         with suppress(FileNotFoundError):
-            if path.stat().st_mtime_ns <= end.stat().st_mtime_ns:
+            if file.stat().st_mtime_ns <= end.stat().st_mtime_ns:
                 return True
         with suppress(DamagedFile, KeyError, TypeError):
-            if _give(read_checked(path)["rows"] if path.exists() else [], measurement["scores"]):
+            if _give(read_checked(file)["rows"] if file.exists() else [], measurement["scores"]):
                 if self._is_locked:  # a copy of the store has mixed up the times, and one check of that will do
                     with suppress(OSError):
-                        os.utime(end)
+                        end.touch()
                 return True
-        self.damaged.add(path)
+        self.damaged.add(file)
         return False
 
-    def _read(self, path: Path) -> dict[str, Any] | None:
+    def _files(self, *folder: str, start: str = "", end: str = "") -> list[StoredFile]:
+        names = sorted(name for name in self._list(*folder) if name.startswith(start) and name.endswith(end))
+        return [self._file(*folder, name) for name in names]
+
+    def _read(self, file: StoredFile) -> dict[str, Any] | None:
         try:
-            return read_checked(path)
+            return read_checked(file)
         except DamagedFile:
-            self.damaged.add(path)
+            self.damaged.add(file)
             return None
 
+    def _write(self, file: StoredFile, text: str) -> None:
+        with self.writing(file) as stream:
+            stream.write(text.encode())
 
-def _share(measurement: Path) -> float:
-    return float(measurement.stem.removeprefix("at-"))
+
+def _share(measurement: StoredFile) -> float:
+    return float(measurement.name.removeprefix("at-").removesuffix(".json"))
 
 
 def _give(predictions: Sequence[Mapping[str, Any]], scores: Mapping[str, float]) -> bool:

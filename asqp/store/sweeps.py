@@ -1,9 +1,12 @@
-"""Which sweep of a work directory is the latest. `status`, `dashboard`, `report` and `export` all ask here."""
+"""The sweeps' folders in a work directory, the files that a launch leaves there, and which sweep is the latest."""
 
 import json
 from pathlib import Path
 
-from asqp.launcher.status_file import STATUS_FILE
+STATUS_FILE, STATUS_FORMAT = "status.json", 1
+#: The status file is touched this often, so that a reader on another host can tell a killed launcher from a busy one.
+HEARTBEAT_SECONDS = 5
+ORIGINS_FILE = "origins.json"
 
 
 def sweep_folders(workdir: Path) -> list[Path]:

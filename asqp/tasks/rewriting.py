@@ -1,4 +1,4 @@
-"""Rewrites by the teachers that come with the package. Any node can write them, and they are written once."""
+"""Rewriting sentences with a teacher that needs no file and no key. Any node can do it, and it is done once."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -11,24 +11,42 @@ from asqp.rewrite.gate import Gate
 from asqp.rewrite.perplexity import Perplexity
 from asqp.rewrite.teachers import load_teacher
 from asqp.store.store import Store
-from asqp.tasks.task import TaskContext, Writing
+from asqp.tasks.task import Reporter, Task, TaskContext
 
 REWRITES = "rewrites"
 
 
-def run_writing(writing: Writing, place: TaskContext) -> None:
-    perplexity = Perplexity(Located(*writing.fluency), place.workdir) if writing.fluency else None
-    rewriting_for(writing, Store(place.workdir), Gate(writing.gate, perplexity))
+class RewritingTask(Task, frozen=True):
+    activity = "rewriting"
 
+    rows: list[dict[str, Any]]
+    mode: str
+    teacher: str
+    tau: int
+    gate: str
+    #: The source and the identity of the model that judges fluency.
+    fluency: tuple[str, str] | None
 
-def rewriting_for(writing: Writing, store: Store, gate: Gate) -> Rewriting:
-    examples = list(map(Example.from_json, writing.rows))
-    if (stored := store.document(REWRITES, writing.key)) is not None:
-        return _from_json(stored, examples)
-    teacher = load_teacher(writing.teacher, gate=writing.gate)
-    outcome = rewrite_all(examples, writing.mode, teacher, writing.tau, gate)
-    store.add_document(REWRITES, writing.key, _to_json(outcome))
-    return outcome
+    def run(self, context: TaskContext, reporter: Reporter) -> None:
+        perplexity = Perplexity(Located(*self.fluency), context.workdir) if self.fluency else None
+        self.rewriting(context.store, Gate(self.gate, perplexity))
+
+    def rewriting(self, store: Store, gate: Gate) -> Rewriting:
+        """The stored result, which is made now if it is missing."""
+        examples = list(map(Example.from_json, self.rows))
+        if (stored := store.document(REWRITES, self.key)) is not None:
+            return _from_json(stored, examples)
+        outcome = rewrite_all(examples, self.mode, load_teacher(self.teacher, gate=self.gate), self.tau, gate)
+        store.add_document(REWRITES, self.key, _to_json(outcome))
+        return outcome
+
+    @property
+    def log(self) -> str:
+        return "rewrites.log"
+
+    @property
+    def sentences(self) -> int:
+        return len(self.rows)
 
 
 def _to_json(outcome: Rewriting) -> dict[str, Any]:

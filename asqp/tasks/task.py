@@ -1,22 +1,23 @@
-"""What the launcher hands to a worker: plain values, and keys into the store."""
+"""What all kinds of work have in common. Scheduling and executors know nothing else of them."""
 
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 from pydantic import BaseModel
 
-from asqp.config.settings import Settings
-
-#: Where a sweep is silent, checkpoints are so many seconds apart, and so many times as long as one takes to write.
-_CHECKPOINT_SECONDS, _CHECKPOINT_FACTOR = 60, 30
-
-
-def checkpoint_interval(minutes: float | None, write_seconds: float) -> float:
-    """The least seconds between two checkpoints, given `checkpoint_minutes` and how long the last one took."""
-    return max(_CHECKPOINT_SECONDS, _CHECKPOINT_FACTOR * write_seconds) if minutes is None else 60 * minutes
+from asqp.config.plugins import Plugin
+from asqp.hardware import has_gpu_driver
+from asqp.store import open_store
+from asqp.store.store import Store
 
 
 class TaskContext(BaseModel, frozen=True):
+    """Where a task runs, and with what."""
+
     workdir: Path
     #: The folder for what the libraries print.
     logs: Path
@@ -24,74 +25,45 @@ class TaskContext(BaseModel, frozen=True):
     gpu: bool
     #: When to save and stop, in seconds since 1970.
     deadline: float | None = None
-    #: A file that shows a node that it sees the launcher's work directory.
+    #: A file of the store that shows a node that it sees the launcher's work directory.
     marker: Path | None = None
     #: Whether a node whose GPUs exist for Ray alone trains on its CPU.
     logical_gpus: bool = False
 
+    @property
+    def store(self) -> Store:
+        return open_store(self.workdir)
 
-class Scoring(BaseModel, frozen=True):
-    """Score the 24 orders of some sentences."""
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and time.time() >= self.deadline
 
-    key: str
-    scorer: str
-    rows: list[dict[str, Any]]
-    engine: str = "auto"
+    def device(self) -> str:
+        """`cpu` or `cuda`. Only a task with a GPU imports torch for this."""
+        if not (self.gpu and (has_gpu_driver() or not self.logical_gpus)):
+            return "cpu"
+        import torch
 
-
-class Writing(BaseModel, frozen=True):
-    """Rewrite some sentences with a teacher that comes with the package."""
-
-    key: str
-    rows: list[dict[str, Any]]
-    mode: str
-    teacher: str
-    tau: int
-    gate: str
-    #: The source and the identity of the model that judges fluency.
-    fluency: tuple[str, str] | None
-
-
-class Evaluation(BaseModel, frozen=True):
-    beams: int
-    #: The stored sentences of `dev`, `test` and perhaps `adv`.
-    splits: dict[str, str]
-    constrained: bool = False
-    #: How many orders vote.
-    views: int = 0
-    vote_share: float = 0.5
+        if not torch.cuda.is_available():
+            raise RuntimeError(
+                f"the run has a GPU, and torch {torch.__version__} cannot use it. "
+                "Install a CUDA build of torch that suits the driver, or --set resources.gpu=0."
+            )
+        return "cuda"
 
 
-class Job(BaseModel, frozen=True):
-    """Train as far as `stop`, and measure at each rung on the way."""
+@dataclass(frozen=True)
+class Reporter:
+    """How a task that is under way reaches the launcher."""
 
-    training_key: str
-    settings: Settings
-    seed: int
-    backbone: str
-    scorer_key: str
-    categories: list[str]
-    train: str
-    #: By the key of each run that shares the training.
-    evaluations: dict[str, Evaluation]
-    rungs: list[float]
-    #: Whether pruning decides on the scores at the rungs.
-    ranked: bool
-    stop: float
-    #: The model for order scores that the store lacks.
-    scorer: str | None = None
-    #: The least time between two checkpoints at an epoch's end, or `None` to save by time alone.
-    checkpoint_minutes: float | None = 0
-    #: What the job takes, if not what the sweep's other jobs do.
-    cpu: int | None = None
-    gpu: float | None = None
-    engine: str = "auto"
-    #: Whether its runs have finished, and it is trained again for its weights.
-    repeat: bool = False
+    #: Is told the share of the task's training that is done.
+    progress: Callable[[float], None] = lambda _: None
+    #: Is told what the user should know.
+    note: Callable[[str], None] = lambda _: None
 
 
 class Spent(BaseModel):
-    """What a job did, and in how many seconds."""
+    """What a task did, and in how many seconds."""
 
     #: The share of the training's updates.
     trained: float = 0
@@ -100,8 +72,47 @@ class Spent(BaseModel):
     evaluated: list[tuple[str, float]] = []
     decode_seconds: float = 0
     saved_bytes: int = 0
-    #: How long the job waited for checkpoints to be written or read, and how long the writing took in all.
+    #: How long the task waited for checkpoints to be written or read, and how long the writing took in all.
     save_seconds: float = 0
     write_seconds: float = 0
-    #: Why the job ran on another engine than it was asked to.
+    #: Why the task ran on another engine than it was asked to.
     engine_note: str | None = None
+
+
+class Task(BaseModel, frozen=True):
+    """Plain values and keys into the store, which can be sent to any node. The result goes into the store too."""
+
+    #: Equal keys mean equal work. Two tasks with one key never run at once.
+    key: str
+    #: These are run first. If one fails, this task still runs, and makes what it lacks or says why it cannot.
+    needs: tuple["Task", ...] = ()
+    #: The cores and the share of a GPU that it takes. `None` leaves that to the cell that it is for.
+    cpu: int | None = None
+    gpu: float | None = None
+    engine: str = "auto"
+    #: Loaded before it runs.
+    plugins: tuple[Plugin, ...] = ()
+
+    #: What the progress line says while tasks of this kind run.
+    activity: ClassVar[str] = "working"
+
+    @abstractmethod
+    def run(self, context: TaskContext, reporter: Reporter) -> Spent | None:
+        """Raises `OutOfTime`, with its work saved, if it stops for the context's deadline."""
+
+    @property
+    def log(self) -> str:
+        """The file for what it prints."""
+        return f"{self.key}.log"
+
+    @property
+    def sentences(self) -> int:
+        """Its size in the progress line."""
+        return 1
+
+
+class OutOfTime(Exception):
+    """The time budget is used up, and the task's work is saved."""
+
+    def __init__(self, spent: Spent) -> None:
+        self.spent = spent

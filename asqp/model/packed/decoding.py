@@ -25,12 +25,12 @@ class PackedDecoding:
         ]
         self._owners = torch.arange(words.rows)
         self._grid = Grid.of_lengths([1] * words.rows)
-        self._past = KVCache(len(decoder.block), words.rows, decoder.config.num_heads, decoder.config.d_kv, memory)
+        self._cache = KVCache(len(decoder.block), words.rows, decoder.config.num_heads, decoder.config.d_kv, memory)
 
     def step(self, tokens: Tensor | None) -> Tensor:
         states = self._decoder.embed_tokens(torch.full_like(self._owners, self._start) if tokens is None else tokens)
-        self._past.advance()
-        bias = position_bias(self._decoder, 1, self._past.tokens)
+        self._cache.advance()
+        bias = position_bias(self._decoder, 1, self._cache.tokens)
         for n, block in enumerate(self._decoder.block):
             states = states + self._attend(n, block.layer[0].SelfAttention, block.layer[0].layer_norm(states), bias)
             states = cross_attention(block.layer[1], states, self._grid, self._sentences[n], 0, self._by)
@@ -39,7 +39,7 @@ class PackedDecoding:
 
     def keep(self, rows: Tensor, same_sentences: bool) -> None:
         """The rows of a sentence stay adjacent, and the sentences in their order."""
-        self._past.keep(rows)
+        self._cache.keep(rows)
         if same_sentences:
             return
         self._owners, held = self._owners[rows], self._grid.rows
@@ -50,8 +50,8 @@ class PackedDecoding:
         self._grid = Grid.of_lengths(self._owners.bincount(minlength=held).tolist())
 
     def _attend(self, block: int, attention: Any, normed: Tensor, bias: Tensor) -> Tensor:
-        by_slot, layers = normed.index_select(0, self._past.rows), (attention.q, attention.k, attention.v)
+        by_slot, layers = normed.index_select(0, self._cache.rows), (attention.q, attention.k, attention.v)
         queries, *new = (self._by(each, by_slot).view(len(normed), attention.n_heads, -1) for each in layers)
-        keys, values = self._past.write(block, *new)
+        keys, values = self._cache.write(block, *new)
         mixed = (queries[:, :, None] @ keys.mT + bias).softmax(-1) @ values
-        return self._by(attention.o, mixed.flatten(1)).index_select(0, self._past.slots)
+        return self._by(attention.o, mixed.flatten(1)).index_select(0, self._cache.slots)

@@ -12,7 +12,7 @@ from asqp.report.charts.series import apart_from, finished_cells, follower_capti
 from asqp.report.published import cited, published
 from asqp.report.results import Results
 from asqp.report.table import Row
-from asqp.targets.orders import ORDERS, SCORED_STRATEGIES, STRATEGIES
+from asqp.targets.orders import ORDERS, is_strategy
 
 _ELEMENTS = {"ac": "category", "at": "aspect", "ot": "opinion", "sp": "polarity"}
 
@@ -55,7 +55,7 @@ def positions_chart(results: Results) -> Chart:
 
 def chosen_chart(results: Results) -> Chart:
     summaries, points = summaries_by_cell(results), []
-    cells = [cell for cell in finished_cells(results) if cell["order"] in STRATEGIES]
+    cells = [cell for cell in finished_cells(results) if cell["order"] and is_strategy(cell["order"])]
     outer = [name for name in results.axes if name in ("dataset", "backbone", "scorer")]
     inner = ["order", "top_k", *(name for name in results.axes if name == "entropy")]
     pilots = list(_pilots(results).values())
@@ -101,7 +101,7 @@ def _entropies(results: Results, cell: Row) -> dict[str, float]:
     """By the cell's scorer. A fixed order has none, and takes that of a scored cell on its data and backbone."""
     shared = ("dataset", "backbone")
     peers = (other for other in results.settings if key(other, shared) == key(cell, shared))
-    scored = next((other for other in (cell, *peers) if other["order"] in SCORED_STRATEGIES), cell)
+    scored = next((other for other in (cell, *peers) if other.get("entropy")), cell)
     wanted = cell["dataset"], scored.get("scorer") or cell["backbone"]
     rows = results.sweep.get("entropies", ())
     return next((row["mean"] for row in rows if key(row, ("dataset", "scorer")) == wanted), {})

@@ -9,20 +9,25 @@ from typing import TYPE_CHECKING
 
 from asqp.data.quads import Example, tidy
 from asqp.digests import digest
-from asqp.rewrite.answers import Answer, Answers
+from asqp.registry import register
 from asqp.rewrite.api import prompts
-from asqp.rewrite.teachers import Unusable
+from asqp.rewrite.teachers import Teacher, TeacherRequest, Unusable
+from asqp.store import open_store
+from asqp.store.answers import Answer
 
 if TYPE_CHECKING:
     from asqp.rewrite.api.endpoint import Endpoint
 
 
-class ApiTeacher:
+@register("api")
+class ApiTeacher(Teacher):
     """One request is one try at one kind of rewrite of one sentence, so every subset and ablation can share it.
 
     A reply that is empty or cut off is provisional. It uses up its try for the teacher that got it, and a later one
     asks again if no other try gave a rewrite.
     """
+
+    argument = "MODEL"
 
     def __init__(self, model: str, workdir: Path = Path("runs"), tries: int = 3) -> None:
         self.model, self.tries = model, tries
@@ -30,10 +35,14 @@ class ApiTeacher:
         #: While this is set, no request is sent.
         self.stop = threading.Event()
         self.asks_again = True
-        self._answers = Answers(workdir.expanduser() / "store" / "replies" / digest(model))
+        self._answers = open_store(workdir).answers("replies", digest(model))
         self._asked: set[str] = set()
         self._endpoint = cache(partial(_connect, model))
         self._connecting = threading.Lock()
+
+    @classmethod
+    def requested(cls, request: TeacherRequest) -> Teacher:
+        return cls(request.argument, request.workdir, request.tries)
 
     @cached_property
     def settled(self) -> "ApiTeacher":

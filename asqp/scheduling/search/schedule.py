@@ -8,17 +8,14 @@ from typing import Any
 from asqp.config.settings import label
 from asqp.config.spec import Prune, Search
 from asqp.plan.grid import Cell
-from asqp.plan.plan import Plan, Run, merged
+from asqp.plan.plan import Plan, Run, Segment, merged
 from asqp.scheduling.pruning import Verdict, judge_waves
-from asqp.scheduling.schedule import Schedule, Segment
+from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.propose import Result, propose
 from asqp.scheduling.search.studies import Params, Study, studies_of, trial_cell, trial_runs
-from asqp.store.store import Record, Store
+from asqp.store.store import CLAIM, UNTUNED, Record, Store
 
 STUDIES = "studies"
-CLAIM = "@search"
-#: What the keys of a sweep's runs start with while its search goes on.
-UNTUNED = "untuned"
 
 
 class SearchSchedule(Schedule):

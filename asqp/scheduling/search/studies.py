@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from asqp.config.ranges import Range
-from asqp.config.settings import Settings
+from asqp.config.settings import DEFAULTS, Settings, label
 from asqp.config.spec import Search
 from asqp.digests import digest
 from asqp.errors import InputError
@@ -35,8 +35,8 @@ class Study:
     @property
     def start(self) -> Params:
         """The cell's own values, as far as the ranges hold them."""
-        own = vars(self.cell.settings)
-        return {name: own[name] for name, allowed in self.ranges.items() if own[name] in allowed}
+        own = vars(self.cell.settings) | self.cell.settings.effective()
+        return {name: own[name] for name, allowed in self.ranges.items() if own.get(name) in allowed}
 
 
 def studies_of(plan: Plan, search: Search) -> list[Study]:
@@ -44,7 +44,7 @@ def studies_of(plan: Plan, search: Search) -> list[Study]:
     groups: dict[object, list[Cell]] = {}
     for cell in plan.runs_of:
         _check(plan, cell, search)
-        groups.setdefault(cell if search.per == "cell" else cell.settings.backbone, []).append(cell)
+        groups.setdefault(cell if search.per == "cell" else _backbone(cell), []).append(cell)
     studies: dict[str, Study] = {}
     for cells in groups.values():
         cell = _tuned_on(plan, cells, search)
@@ -53,8 +53,8 @@ def studies_of(plan: Plan, search: Search) -> list[Study]:
         runs = trial_runs(plan, cell, search)
         space = [(name, allowed.values, allowed.scale) for name, allowed in sorted(ranges.items())]
         key = digest([[run.key for run in runs], space, search.parallel, search.rungs, search.keep])
-        label = plan.labels[cell] if search.per == "cell" else f"backbone={cell.settings.backbone}"
-        studies.setdefault(key, Study(key, label, cell, [], ranges)).cells += cells
+        title = plan.labels[cell] if search.per == "cell" else _backbone(cell)
+        studies.setdefault(key, Study(key, title, cell, [], ranges)).cells += cells
     return list(studies.values())
 
 
@@ -95,12 +95,18 @@ def trial_runs(plan: Plan, cell: Cell, search: Search) -> list[Run]:
     return [replace(run, key=f"{run.key.partition('-')[0]}-dev", dev_only=True) for run in runs]
 
 
+def _backbone(cell: Cell) -> str:
+    """What cells share that are tuned together under `per: backbone`. Each method has studies of its own."""
+    effective = cell.settings.effective()
+    return label(effective, ["backbone"] if effective["method"] == DEFAULTS["method"] else ["method", "backbone"])
+
+
 def _tuned_on(plan: Plan, cells: Sequence[Cell], search: Search) -> Cell:
     """Of the cells on which most ranges have an effect, the baseline or else the first."""
     chosen = [cell for cell in cells if plan.selects(search.tune_on or {}, cell, {})]
     if not chosen:
         raise InputError(
-            f"{plan.spec.places['search']}: tune_on selects no cell with the backbone {cells[0].settings.backbone}. "
+            f"{plan.spec.places['search']}: tune_on selects no cell with {_backbone(cells[0])}. "
             "Select a cell that every backbone has."
         )
     return max(chosen, key=lambda cell: (len(chosen) > 1 and len(ranges_for(plan, cell, search)), cell.baseline))

@@ -1,0 +1,24 @@
+"""The settings that a method, an order strategy or a loss brings with it."""
+
+from pydantic import BaseModel, ConfigDict
+
+from asqp.errors import InputError, quoted
+
+#: What a setting's value can be, so that it fits an axis, a key and a table's cell.
+SCALARS = (bool, int, float, str, type(None))
+STRICT = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class Options(BaseModel):
+    """Subclass this inside a class that is registered as NAME. Each field is then the setting `NAME.field`."""
+
+    model_config = STRICT | ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+    @classmethod
+    def check_fields(cls, owner: str) -> None:
+        for name, field in cls.model_fields.items():
+            if not field.is_required() and type(default := field.get_default(call_default_factory=True)) not in SCALARS:
+                raise InputError(
+                    f"the default of {owner}.{name} is {quoted(default)}. An option is a number, a string, true, false "
+                    "or None, since a list in a sweep file is an axis. Use one of those."
+                )

@@ -1,0 +1,1 @@
+"""Running a sweep from start to end, and telling the user and W&B how it goes."""

@@ -1,0 +1,170 @@
+"""The method of both papers: a pretrained model learns to write a sentence's quads as text.
+
+A plan reads this class without torch, so `asqp.model` is imported where it is used.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+
+from asqp.config.settings import METHOD_SETTINGS, Settings
+from asqp.data.quads import Answer, Example, Quad
+from asqp.methods.method import Method
+from asqp.metrics.f1 import Counts
+from asqp.registry import LOSSES, register
+from asqp.targets.orders import by_frequency
+from asqp.targets.templates import template_for
+
+if TYPE_CHECKING:
+    from asqp.model.backbone import Backbone
+    from asqp.model.cache import ModelCache
+    from asqp.model.train import Trainer
+
+T = TypeVar("T")
+
+
+@cache
+def model_cache() -> "ModelCache":
+    """One for each process."""
+    from asqp.model.cache import ModelCache
+
+    return ModelCache()
+
+
+@register("generate")
+class Generate(Method):
+    uses = METHOD_SETTINGS
+    generates_text = True
+    _trainer: "Trainer | None" = None
+
+    def start_training(self, examples: Sequence[Example]) -> int:
+        from asqp.model.train import Trainer
+
+        assert self._supervisor
+        settings, engine = self.settings, self._supervisor.engine
+        loss = LOSSES[settings.loss].create(options=settings.options("loss"))
+        frozen, able = bool(settings.lora), engine if loss.is_static else "plain"
+        backbone = model_cache().backbone(settings.backbone, settings.dropout, self.device, frozen, able)
+        if able != engine != "auto":
+            backbone.fallback = f"The engine {engine} has cross-entropy built in, so {settings.loss} runs on plain."
+        self._use(backbone)
+        self._trainer = Trainer(backbone, self._codec, settings, self.seed, examples, self.orders, loss)
+        return self._trainer.steps
+
+    def train(self, examples: Sequence[Example], until: float) -> None:
+        from asqp.model.batching import step_at
+
+        trainer, supervisor = self._trainer, self._supervisor
+        assert trainer and supervisor
+        micro_batch = trainer.progress.micro_batch
+
+        def after_step(step: int) -> None:
+            nonlocal micro_batch
+            if micro_batch != trainer.progress.micro_batch:
+                micro_batch = trainer.progress.micro_batch
+                supervisor.note(
+                    f"out of memory at step {step}. It goes on with the same batch, {micro_batch} at a time."
+                )
+            supervisor.reached(step / trainer.steps, ends_epoch=step % trainer.steps_per_epoch == 0)
+
+        # On a CPU a checkpoint is written from the training's own tensors, so their next update waits for it.
+        before_change = supervisor.wait_for_checkpoint if self.device == "cpu" else lambda: None
+        trainer.train(step_at(until, trainer.steps), after_step, before_change)
+
+    def predict(self, texts: Sequence[str]) -> list[list[Quad]]:
+        return [list(filter(None, answer.quads)) for answer in self.predict_in_detail(texts)]
+
+    def save(self, folder: Path) -> None:
+        """A Hugging Face folder. Adapters are merged into the weights, so training cannot go on afterwards."""
+        from asqp.model.pretrained import save_pretrained
+
+        save_pretrained(self._backbone, folder, has_adapters=bool(self.settings.lora))
+
+    def load(self, folder: Path) -> None:
+        from asqp.model.load import load
+
+        self._use(load(str(folder.resolve()), device=self.device, frozen=bool(self.settings.lora)))
+
+    @classmethod
+    def visible_settings(cls, settings: Settings) -> Settings:
+        return settings
+
+    @classmethod
+    def run_within_memory(cls, work: Callable[[str], T], engine: str, note: Callable[[str], None]) -> T:
+        """The static engine holds a copy of the weights, so under `auto` a run that it cannot fit runs on plain."""
+        from asqp.model.memory import is_out_of_memory
+
+        try:
+            return work(engine)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if not (engine == "auto" and model_cache().is_static):
+                raise MemoryError(
+                    f"the run does not fit, even one sentence at a time ({str(error).partition('. ')[0]}). "
+                    "Give it more resources, or use lora or gradient_checkpointing."
+                ) from error
+        model_cache().clear()  # only now, since the exception holds the model
+        note("The GPU has too little memory for this backbone on the static engine, so it runs on plain.")
+        return cls.run_within_memory(work, "plain", note)
+
+    def take_checkpoint(self, record: dict[str, Any]) -> Callable[[BinaryIO], None]:
+        """Only the trained weights are kept. The trainer has its own record."""
+        import torch
+        from torch.utils._pytree import tree_map_only
+
+        assert self._trainer
+        # The thread that writes must not touch the GPU, where a graph may be being captured.
+        return partial(torch.save, tree_map_only(torch.Tensor, torch.Tensor.cpu, self._trainer.state()))
+
+    def restore_checkpoint(self, file: BinaryIO) -> dict[str, Any] | None:
+        """Without a training, as for an export, the weights go into a fresh backbone."""
+        from asqp.model.load import load
+        from asqp.model.pretrained import read_state, set_weights
+
+        if (state := read_state(file)) is None:
+            return None
+        if self._trainer:
+            self._trainer.restore(state)
+        else:
+            self._use(load(self.settings.backbone, device=self.device, engine="plain"))
+            set_weights(self._backbone, self._codec, self.settings, state)
+        return {}
+
+    def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
+        from asqp.model.predict import DecodingOptions, predict
+
+        s = self.settings
+        options = DecodingOptions(list(by_frequency(self.orders)), s.beams, s.constrained, s.voters, s.vote_share)
+        return predict(self._backbone, self._codec, texts, options)
+
+    def count_as_published(self, example: Example, answer: Answer) -> Counts:
+        from asqp.model.evaluate import counted
+
+        return counted(self._codec, example, answer, self.orders[0][0]).published
+
+    def training_figures(self) -> dict[str, Any]:
+        assert self._trainer
+        progress = self._trainer.progress
+        return {
+            "train_examples": progress.examples,
+            "train_cut_off": self._trainer.cut_off,
+            "train_seconds": progress.seconds,
+            "loss": progress.curve(),
+            "engine": self._backbone.engine,
+        } | ({"micro_batch": progress.micro_batch} if progress.micro_batch else {})
+
+    def engine_note(self) -> str | None:
+        return self._backbone.engine_note()
+
+    def spelling(self, quads: Sequence[Quad]) -> str:
+        """A target as the model's own tokens spell it."""
+        return str(self._backbone.tokenizer.decode(self._codec.target(quads, self.orders[0][0])))
+
+    def _use(self, backbone: "Backbone") -> None:
+        template = template_for(self.settings.template, self.orders[0][0])
+        self._backbone, self._codec = (
+            backbone,
+            backbone.codec(template, self.categories, self.settings.recipe == "fast"),
+        )

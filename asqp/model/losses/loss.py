@@ -1,0 +1,46 @@
+"""What the setting `loss` names."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from asqp.registry import LOSSES, Component
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from asqp.model.backbone import Backbone
+    from asqp.model.batching import Item
+
+
+class Loss(Component):
+    """What the method `generate` minimises. Training takes the mean over the target tokens of a batch."""
+
+    registry = LOSSES
+    #: Whether the static engine, which has its loss built in, computes this one.
+    is_static: ClassVar[bool] = False
+
+    @abstractmethod
+    def __call__(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
+        """The loss [tokens] of each target token, from `logits` [tokens, classes] and the right classes [tokens].
+
+        There is no padding. Under `recipe: fast`, a class that the token's sentence cannot have has the logit -inf.
+        """
+
+    def summed(self, backbone: "Backbone", items: Sequence["Item"]) -> "Tensor":
+        """Over all target tokens of the items."""
+        import torch
+
+        from asqp.model.vocabulary import Vocabulary
+
+        reading = backbone.read([item.source for item in items], [item.targets for item in items])
+        tokens = torch.tensor([t for item in items for target in item.targets for t in target], device=backbone.device)
+        vocabulary = Vocabulary(backbone, [item.vocabulary for item in items])
+        logits = vocabulary.logits(reading.states, reading.sentences).index_select(0, reading.places)
+        losses = self(logits, vocabulary.columns(tokens))
+        if (shape := getattr(losses, "shape", None)) != tokens.shape:
+            raise TypeError(
+                f"{type(self).__name__} gave {type(losses).__name__ if shape is None else f'the shape {list(shape)}'} "
+                f'for {len(tokens)} tokens. Return a tensor with one loss for each token, as reduction="none" does.'
+            )
+        return losses.sum()

@@ -1,0 +1,1 @@
+"""The kinds of work that an executor runs, one in each file."""
