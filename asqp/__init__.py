@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from asqp import compat
 from asqp.version import __version__ as __version__
+
+compat.install()
 
 #: Each name is imported when it is first used, so that `import asqp` takes no time.
 _MODULES = {

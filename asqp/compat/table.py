@@ -1,0 +1,1 @@
+"""Where each module and name of release 0.4.0 is."""
