@@ -2,7 +2,7 @@ PYTHON ?= python3
 SWEEP ?= sweeps/lowresource.yaml
 BIN := .venv/bin
 
-.PHONY: install sweep test lint
+.PHONY: install sweep test test-all lint
 
 install: .venv/installed
 
@@ -17,7 +17,10 @@ sweep: install
 	$(BIN)/python launch/sweep.py $(SWEEP) $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-all: test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,6 +10,10 @@ compat.install()
 
 #: Each name is imported when it is first used, so that `import asqp` takes no time.
 _MODULES = {
+    "run": "api",
+    "results": "api",
+    "read": "api",
+    "score": "api",
     "load": "api",
     "InputError": "errors",
     "Example": "data.quads",
@@ -22,14 +26,20 @@ _MODULES = {
     "Template": "targets.templates",
     "Loss": "model.losses.loss",
     "Teacher": "rewrite.teachers",
+    "Reader": "data.reader",
 }
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from asqp.api import load as load
+    from asqp.api import read as read
+    from asqp.api import results as results
+    from asqp.api import run as run
+    from asqp.api import score as score
     from asqp.config.options import Options as Options
     from asqp.data.quads import Example as Example
     from asqp.data.quads import Quad as Quad
+    from asqp.data.reader import Reader as Reader
     from asqp.errors import InputError as InputError
     from asqp.methods.method import Method as Method
     from asqp.model.losses.loss import Loss as Loss

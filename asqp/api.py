@@ -1,15 +1,113 @@
-"""The functions that `import asqp` offers. docs/api.md describes them."""
+"""The functions that `import asqp` offers. docs/api.md describes them. Each imports what it needs when it is called."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from asqp.addresses import address_error, is_address
+from asqp.config.plugins import using
+from asqp.data.quads import Example
+from asqp.errors import InputError, quoted
+from asqp.notes import note
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from asqp.metrics.f1 import Counts
     from asqp.predict.model import Model
 
 _Path = str | PathLike[str]
+
+
+def run(
+    file_or_dict: _Path | Mapping[str, Any],
+    workdir: _Path = "runs",
+    *,
+    profile: str | None = None,
+    set: Mapping[str, Any] | Sequence[str] = (),
+    seeds: Sequence[int] | str | None = None,
+    no_prune: bool = False,
+    address: str | None = None,
+    autoscaling: bool = False,
+    time_budget: str | float | None = None,
+    executor: str = "ray",
+    dry_run: bool = False,
+    **settings: Any,
+) -> "pl.DataFrame":
+    """Runs what is missing of a sweep, writes its report, and gives the rows of `results.csv`.
+
+    The options are those of `asqp sweep`. Any other keyword is a setting or a key, as if given with `--set`.
+    """
+    from asqp.launcher.request import SweepRequest
+
+    if settings.get("prune") in (True, False):
+        no_prune = not settings.pop("prune")
+    changes = [set] if isinstance(set, str) else set
+    if settings:
+        if changes and not isinstance(changes, Mapping):
+            raise InputError("set: with settings as keywords too, give it as a dict, such as {'prune.keep': 0.25}.")
+        changes = {**dict(changes or {}), **settings}  # type: ignore[arg-type]
+    file = file_or_dict if isinstance(file_or_dict, Mapping) else _path(file_or_dict, "file_or_dict")
+    folder, options = _path(workdir, "workdir"), (not no_prune, address, autoscaling, time_budget, executor)
+    with using(installed=False):  # the sweep's plugins are in use for no longer than this call
+        request = SweepRequest(file, folder, note, profile, changes, seeds, *options)
+        if dry_run:
+            return _planned(request.dry_run())
+        ending = request.launch()
+        request.conclude(ending)
+        if not ending.logged:
+            return _planned(request.dry_run())
+
+    from asqp.report.build import load_results, write_report
+
+    found = load_results(folder, request.plan.spec.name, note)
+    write_report(found, report := folder / "sweeps" / request.plan.spec.name / "report")
+    note(f"Report: {report}")
+    return found.runs.drop("cell")
+
+
+def results(source: _Path = "runs", sweep: str | None = None) -> "pl.DataFrame":
+    """The rows of `results.csv`, from a folder with W&B logs or `wandb://ENTITY/PROJECT`, of the latest sweep."""
+    from asqp.report.build import load_results
+    from asqp.store.sweeps import launch_order
+
+    return load_results(str(source), sweep, note, launch_order(Path(source).expanduser())).runs.drop("cell")
+
+
+def read(path: _Path, *, polarities: Mapping[str, str] | None = None, plugins: Sequence[_Path] = ()) -> list[Example]:
+    """The labelled sentences of a file in any format. `polarities` maps other ones, as in `{"conflict": "skip"}`."""
+    from asqp.data.read import read_examples
+
+    with using(plugins):
+        return read_examples(_path(path, "path"), polarities=_checked(polarities), note=note)
+
+
+def score(
+    gold: _Path | Iterable[Example],
+    predicted: _Path | Iterable[Example],
+    *,
+    by_position: bool = False,
+    polarities: Mapping[str, str] | None = None,
+    plugins: Sequence[_Path] = (),
+) -> "Counts":
+    """Micro `precision`, `recall` and `f1` over exact quads, in percent, as `asqp score` gives them."""
+    from asqp.data.read import read_records
+    from asqp.metrics.f1 import count, total
+    from asqp.metrics.files import paired
+    from asqp.metrics.sides import read_sides
+
+    one, other = (
+        side if isinstance(side, Iterable) and not isinstance(side, str) else _path(side, name)
+        for side, name in ((gold, "gold"), (predicted, "predicted"))
+    )
+    known = _checked(polarities)
+    with using(plugins):
+        if isinstance(one, Path) and isinstance(other, Path):
+            sides = tuple(read_sides(one, other, None, known, note))
+        else:
+            sides = read_records(one, False, known, note), read_records(other, True, known, note)
+    return total(count(*pair) for pair in paired(sides[0], sides[1], by_position, note))
 
 
 def load(path: _Path, device: str | None = None, *, plugins: Sequence[_Path] = ()) -> "Model":
@@ -19,7 +117,33 @@ def load(path: _Path, device: str | None = None, *, plugins: Sequence[_Path] = (
     """
     from asqp.predict.model import Model
 
-    model = Model(Path(path).expanduser(), device, plugins)
-    for note in model.notes:
-        warnings.warn(note, stacklevel=2)
+    model = Model(_path(path, "path"), device, plugins)
+    for message in model.notes:
+        note(message)
     return model
+
+
+def _path(value: Any, name: str) -> Path:
+    if not isinstance(value, str | PathLike):
+        raise InputError(f"{name}: {quoted(value)} is not a path. Give a str or a pathlib.Path.")
+    if is_address(str(value)):
+        raise address_error(str(value), name)
+    return Path(value).expanduser()
+
+
+def _checked(polarities: Mapping[str, str] | None) -> Mapping[str, str] | None:
+    from asqp.data.labels import MEANINGS
+
+    if wrong := [meaning for meaning in (polarities or {}).values() if meaning not in MEANINGS]:
+        raise InputError(f"polarities: {quoted(wrong[0])} is not a meaning. Give one of {', '.join(MEANINGS)}.")
+    return polarities
+
+
+def _planned(described: dict[str, Any]) -> "pl.DataFrame":
+    import polars as pl
+
+    from asqp.launcher.dry_run import preview_text
+
+    note(preview_text(described))
+    rows = [cell["settings"] | run for cell in described["plan"] for run in cell["runs"]]
+    return pl.DataFrame(rows, infer_schema_length=None, strict=False)

@@ -13,7 +13,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from asqp.cli.main import main
+from asqp.config.plugins import use_only
 from asqp.data.datasets import load_dataset
+from asqp.registry import REGISTRIES
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -31,6 +33,14 @@ os.environ["OMP_NUM_THREADS"] = "1"  # `make test` runs two files at once, and t
 @pytest.fixture(scope="session", autouse=True)
 def empty_cache(tmp_path_factory):
     os.environ["ASQP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def no_plugins_afterwards():
+    yield
+    use_only([])
+    for registry in REGISTRIES.values():
+        registry.of_program.clear()
 
 
 @pytest.fixture

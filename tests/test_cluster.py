@@ -83,9 +83,7 @@ def test_a_sweep_spreads_over_the_nodes_and_outlives_one(cluster, folder):
             launcher.kill()
     assert launcher.returncode == 0 and "Profile full: there is a GPU" in said, said
     assert "3 at a time (1 CPU and 0.5 GPU each) or 2 at a time (1 CPU and 1 GPU each)" in said
-    assert (
-        "rewriting on the cluster: 1/1" in said and said.count("scoring orders: 12/12") == 2 and "train on CPUs" in said
-    )
+    assert "rewriting: 12/12" in said and said.count("scoring orders: 12/12") == 2 and "train on CPUs" in said
     assert "trying the GPUs" in said and said.count("Apple, AMD (ROCm)") == 1 and "gave no answer" not in said
     assert "Trying again (1 of 3): backbone=./large" in said and "./large" in tables
     assert read_status(folder / "runs")["counts"]["finished"] == 4
@@ -115,6 +113,32 @@ def test_a_node_that_cannot_see_the_work_directory_is_left_out_or_named_at_once(
             launcher.kill()
     done = asqp(*arguments, "--set=epochs=2", **options)
     assert done.returncode == 2 and f"({blind[:6]}) cannot see {folder / 'runs'}. Give a --workdir" in done.stderr
+
+
+def test_a_plugin_is_swept_on_nodes_that_lack_its_file_and_is_exported(cluster, tmp_path, tiny_t5):
+    if subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode:
+        pytest.skip("hiding a folder from a node needs a mount namespace")
+    code, lexicon = shutil.copytree(ROOT / "examples/plugins", tmp_path / "code"), tmp_path / "code/lexicon.py"
+    for _ in range(2):
+        cluster.add(hidden=code)
+    lexicon.write_text(f"{lexicon.read_text()}\nimport os\nprint('sees its file:', os.path.exists(__file__))")
+    (code / "mine.yaml").write_text(f"""
+name: mine
+plugins: [lexicon.py, aside.py]
+base: {{dataset: sample, backbone: {tiny_t5}, recipe: fast, steps: 2, augment: hard, teacher: aside, eval_limit: 30}}
+axes: {{method: [generate, lexicon], lexicon.min_count: [1, 50]}}
+seeds: [1]
+prune: {{rungs: [0.5]}}
+""")
+    done = asqp(
+        "sweep", code / "mine.yaml", "--address", cluster.address, cwd=tmp_path, env=os.environ | cluster.environment
+    )
+    assert done.returncode == 0 and "2/3 done, 0 running, 1 pruned, 0 failed" in done.stderr, done.stderr
+    logs = "".join(path.read_text() for path in tmp_path.glob("runs/sweeps/mine/logs/*.log"))
+    assert "sees its file: False" in logs and (tmp_path / "runs/sweeps/mine/logs/rewrites.log").read_text() == ""
+    assert asqp("export", "--to", "model", cwd=tmp_path).returncode == 0
+    found = asqp("predict", "model", "--plugin", lexicon, cwd=tmp_path, input="The service was slow.").stdout
+    assert '"aspect": "service"' in found
 
 
 def test_an_address_that_is_no_cluster_is_refused():

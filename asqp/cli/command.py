@@ -1,7 +1,6 @@
 """What all commands share: where notes go, and how bad input ends."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,8 @@ import click
 
 from asqp.addresses import address_error, is_address
 from asqp.data.labels import MEANINGS
-from asqp.errors import InputError, printable, quoted
-
-
-def note(message: str) -> None:
-    with suppress(BrokenPipeError):  # that nobody reads the notes any more is no reason to stop
-        click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+from asqp.errors import InputError, quoted
+from asqp.notes import note as note
 
 
 def write_out(text: str) -> None:
@@ -40,8 +35,19 @@ polarity_option = click.option(
 
 
 plugin_option = click.option(
-    "--plugin", "plugins", multiple=True, metavar="FILE", help="Run this plugin's file or module. May be repeated."
+    "--plugin",
+    multiple=True,
+    metavar="FILE",
+    expose_value=False,
+    callback=lambda context, _, names: context.meta.update(plugins=names),
+    help="Run this plugin's file or module. May be repeated.",
 )
+
+
+def given_plugins() -> tuple[str, ...]:
+    """Those of `--plugin`. They and the installed ones are in use while a command that has the option runs."""
+    context = click.get_current_context(silent=True)
+    return tuple(context.meta.get("plugins", ())) if context else ()
 
 
 class Command(click.Command):
@@ -57,6 +63,10 @@ class Command(click.Command):
                 if isinstance(path := ctx.params.get(param.name or ""), Path) and path in ctx.meta.get("addresses", ()):
                     place = param.opts[0] if isinstance(param, click.Option) else param.human_readable_name.strip("[]")
                     raise address_error(ctx.meta["addresses"][path], place)
+            if "plugins" in ctx.meta:
+                from asqp.config.plugins import using
+
+                ctx.with_resource(using(given_plugins()))
             return super().invoke(ctx)
         except InputError as error:
             note(f"Error: {error}")

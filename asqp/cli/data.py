@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from asqp.cli.command import Command, note, polarity_option, write_out
+from asqp.cli.command import Command, note, plugin_option, polarity_option, write_out
 from asqp.config.settings import DEFAULTS
 from asqp.data.check import problems, unreadable
 from asqp.data.datasets import load_dataset
@@ -28,6 +28,7 @@ def data() -> None:
 @click.argument("path")
 @click.option("--backbone", default=DEFAULTS["backbone"], show_default=True, help="Whose tokenizer is tried.")
 @polarity_option
+@plugin_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def check(path: str, backbone: str, polarities: dict[str, str], as_json: bool) -> None:
     """Statistics and problems of a file, a folder or a built-in dataset, as a sweep would split it."""
@@ -86,6 +87,7 @@ def _text(report: dict[str, Any]) -> str:
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--format", "kind", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
 @polarity_option
+@plugin_option
 def convert(file: Path, kind: str, polarities: dict[str, str]) -> None:
     """Print a file of any format as JSON Lines or CSV."""
     examples = read_examples(file, polarities=polarities, note=note)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note, plugin_option
+from asqp.cli.command import Command, note
 
 _PATH = click.Path(path_type=Path)
 
@@ -14,15 +14,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--sweep", help="The sweep, if not the latest.")
 @click.option("--dataset", help="The dataset, if the sweep has several.")
 @click.option("--last-launch", is_flag=True, help="Only among the cells and seeds of the sweep's last launch.")
-@plugin_option
-def export(
-    workdir: Path,
-    folder: Path,
-    sweep: str | None,
-    dataset: str | None,
-    last_launch: bool = False,
-    plugins: tuple[str, ...] = (),
-) -> None:
+def export(workdir: Path, folder: Path, sweep: str | None, dataset: str | None, last_launch: bool = False) -> None:
     """Write a sweep's best model by dev F1 as a folder for `asqp predict`."""
     from asqp.export.choose import choose
 
@@ -38,7 +30,7 @@ def export(
         from asqp.model.load import silence
 
         silence()
-    write(choice, folder, plugins)
+    write(choice, folder)
     scores = choice.measurement["scores"]
     note(
         f"Wrote {folder}: {choice.label} seed={choice.seed} of {choice.sweep}, "

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note, polarity_option
+from asqp.cli.command import Command, given_plugins, note, plugin_option, polarity_option
 from asqp.config.settings import checked_setting
 from asqp.data.check import problems
 from asqp.data.datasets import BUILT_IN, load_dataset
@@ -17,6 +17,7 @@ from asqp.files import publish
 @click.argument("data")
 @click.option("--to", "file", type=click.Path(path_type=Path), default="sweep.yaml", show_default=True)
 @polarity_option
+@plugin_option
 def init(data: str, file: Path, polarities: dict[str, str]) -> None:
     """Write a sweep file that fits a file or folder of labelled sentences, and this machine."""
     from asqp.hardware import local_hardware
@@ -30,9 +31,12 @@ def init(data: str, file: Path, polarities: dict[str, str]) -> None:
             note(f"Warning: {problem.message}")
     relative = Path(os.path.relpath(path, file.resolve().parent)).as_posix()
     named = data if data in BUILT_IN else f"./{relative}" if relative in BUILT_IN or relative[0] == "~" else relative
+    plugins = [
+        os.path.relpath(name, file.resolve().parent) if Path(name).is_file() else name for name in given_plugins()
+    ]
     checked_setting("dataset", named, "DATA")
     try:
-        publish(file, starter(path.stem, named, dataset, local_hardware(), polarities))
+        publish(file, starter(path.stem, named, dataset, local_hardware(), polarities, plugins))
         publish(file.with_name(SCHEMA_FILE), _schema_text())
     except OSError as error:
         raise InputError(f"--to: {file} cannot be written ({error.strerror}). Give another file.") from None

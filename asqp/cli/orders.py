@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note, polarity_option
+from asqp.cli.command import Command, note, plugin_option, polarity_option
 
 
 @click.command(cls=Command)
@@ -13,6 +13,7 @@ from asqp.cli.command import Command, note, polarity_option
 @click.option("--entropy", type=click.Choice(["mean", "sum"]), default="mean", help="Per token, or per target.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @polarity_option
+@plugin_option
 def orders(file: Path, backbone: str, entropy: str, as_json: bool, polarities: dict[str, str] | None = None) -> None:
     """Rank the 24 orders by their mean entropy on a file, lowest first."""
     from asqp.data.lengths import refuse_long

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from asqp.cli.command import Command, note, plugin_option
+from asqp.cli.command import Command, given_plugins, note, plugin_option
 from asqp.data.write import csv_line, json_line
 from asqp.errors import InputError
 from asqp.files import read_bytes
@@ -42,7 +42,6 @@ def predict(
     constrained: bool,
     as_is: bool,
     as_lines: bool = False,
-    plugins: tuple[str, ...] = (),
 ) -> None:
     """Find the quads of each text in FILE, or in standard input: plain lines, or any format of labelled sentences."""
     from asqp.predict.feed import arrivals
@@ -63,7 +62,7 @@ def predict(
 
         silence()
     keep_freed_memory()
-    loaded = Model(model, plugins=plugins)
+    loaded = Model(model, plugins=given_plugins())
     for message in loaded.notes:
         note(message)
     coming = arrivals(sys.stdin.buffer, note, as_lines) if texts is None else iter([texts])

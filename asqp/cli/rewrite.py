@@ -1,16 +1,19 @@
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note, polarity_option
+from asqp.cli.command import Command, note, plugin_option, polarity_option
 from asqp.data.quads import Example
 from asqp.data.read import read_examples
 from asqp.errors import InputError
 from asqp.files import publish
 from asqp.model.locate import locate
+from asqp.plugin_errors import blamed
+from asqp.registry import TEACHERS
 from asqp.rewrite.api.fetch import Want, cost, fetch
 from asqp.rewrite.api.teacher import ApiTeacher
 from asqp.rewrite.augment import MODES, Rewriting, rewrite_all
@@ -25,7 +28,7 @@ _PATH = click.Path(path_type=Path)
 @click.command(cls=Command, context_settings={"show_default": True})
 @click.argument("file", type=_PATH)
 @click.option("--mode", type=click.Choice(MODES), required=True)
-@click.option("--teacher", default="rules", help="rules, bundled, file:PATH or api:MODEL.")
+@click.option("--teacher", default="rules", help="rules, bundled, file:PATH, api:MODEL, or a plugin's.")
 @click.option("--tau", type=click.IntRange(min=1), default=15, help="Harden below this many words.")
 @click.option("--tries", type=click.IntRange(1, 20), default=3, help="How often an api: teacher may try a rewrite.")
 @click.option("--gate", type=click.Choice(list(VERSIONS)), default="full", help="terms leaves out the English checks.")
@@ -34,6 +37,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--rejected", type=_PATH, help="Write the rejected rewrites here, with their reasons.")
 @click.option("--dry-run", is_flag=True, help="Print the requests and tokens that it would take, and send nothing.")
 @polarity_option
+@plugin_option
 def rewrite(
     file: Path,
     mode: str,
@@ -64,7 +68,8 @@ def rewrite(
         return
     with rewriting_bar() as progress:
         fetch(wants, progress)
-    outcome = rewrite_all(examples, mode, writer.settled if isinstance(writer, ApiTeacher) else writer, tau, checks)
+    with nullcontext() if teacher.partition(":")[0] in TEACHERS.built_in else blamed(teacher):
+        outcome = rewrite_all(examples, mode, writer.settled if isinstance(writer, ApiTeacher) else writer, tau, checks)
     if rejected:
         _write_rejections(outcome, rejected)
     for accepted in outcome.accepted:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from asqp.cli.command import Command, note, polarity_option
+from asqp.cli.command import Command, note, plugin_option, polarity_option
 from asqp.errors import printable
 from asqp.metrics.files import paired, scores
 from asqp.metrics.sides import SPLITS, read_sides
@@ -18,6 +18,7 @@ _FIGURES = ("precision", "recall", "f1")
 @click.option("--by-position", is_flag=True, help="Pair the sentences in their order, even where their texts differ.")
 @click.option("--split", type=click.Choice(SPLITS), help="Of a run's predictions.json. By default the other file's.")
 @polarity_option
+@plugin_option
 def score(
     gold: Path,
     predicted: Path | None,

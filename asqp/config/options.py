@@ -1,6 +1,6 @@
 """The settings that a method, an order strategy or a loss brings with it."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from asqp.errors import InputError, quoted
 
@@ -17,7 +17,15 @@ class Options(BaseModel):
     @classmethod
     def check_fields(cls, owner: str) -> None:
         for name, field in cls.model_fields.items():
-            if not field.is_required() and type(default := field.get_default(call_default_factory=True)) not in SCALARS:
+            if field.is_required():
+                continue
+            default = field.get_default(call_default_factory=True)
+            try:
+                TypeAdapter(field.rebuild_annotation(), config=STRICT).validate_python(default)
+            except ValidationError as error:
+                rule = error.errors()[0]["msg"].removeprefix("Input ")
+                raise InputError(f"the default of {owner}.{name} is {quoted(default)}, and {rule}. Mend it.") from None
+            if type(default) not in SCALARS:
                 raise InputError(
                     f"the default of {owner}.{name} is {quoted(default)}. An option is a number, a string, true, false "
                     "or None, since a list in a sweep file is an axis. Use one of those."

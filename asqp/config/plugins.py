@@ -2,7 +2,6 @@
 
 import pickle
 import re
-import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,9 +11,10 @@ from os import PathLike
 from pathlib import Path
 
 from asqp.config.settings import REGISTRY_OF, Settings
-from asqp.config.sources import Source, import_afresh, plugin_files, sources_from
+from asqp.config.sources import Source, import_afresh, sources_from
 from asqp.digests import digest
 from asqp.errors import InputError, quoted
+from asqp.plugin_errors import blamed
 from asqp.registry import REGISTRIES, Registration, Registry, collecting
 
 ENTRY_POINT = "asqp.plugins"
@@ -28,7 +28,7 @@ class Plugin:
     name: str
     #: A digest of the code. Moving or renaming the file does not change it.
     identity: str
-    #: The file's absolute path or the module's name. A class of the running program has none.
+    #: The file's absolute path or the module's name, for messages. A class of the running program has none.
     location: str | None
     module: str
     sources: dict[str, Source] = field(default_factory=dict, compare=False, repr=False)
@@ -46,7 +46,7 @@ def read_plugin(name: str | PathLike[str], relative_to: Path = Path()) -> Plugin
     """Of a Python file, or of a module that is in `relative_to` or installed. Its code is not run."""
     text = str(name)
     is_module = all(map(str.isidentifier, text.split("."))) and not text.lower().endswith(".py")
-    with blamed(text):
+    with blamed(text, is_loading=True):
         if not is_module or (relative_to / f"{text}.py").is_file():
             path = (relative_to / Path(f"{text}.py" if is_module else text).expanduser()).resolve()
             if path.suffix.lower() != ".py":
@@ -117,16 +117,9 @@ def plugins_of(settings: Settings) -> dict[str, Plugin]:
     return {name: plugin for name, plugin in found.items() if plugin}
 
 
-def place_in_plugin(error: BaseException) -> str | None:
-    """The last line of a plugin that an error has passed, such as `/work/lexicon.py:12`."""
-    files = plugin_files()
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
-    return f"{frames[-1].filename}:{frames[-1].lineno}" if frames else None
-
-
 def _registrations(plugin: Plugin) -> list[Registration]:
     if plugin.module not in _loaded or _loaded[plugin.module][0] != plugin:
-        with blamed(plugin.name), collecting() as found:
+        with blamed(plugin.name, is_loading=True), collecting() as found:
             if plugin.pickled:
                 found.append(Registration(*plugin.pickled[:2], pickle.loads(plugin.pickled[2]), plugin.name))
             else:
@@ -159,21 +152,3 @@ def _installed_root(top: str, name: str) -> Path:
     if not spec or not (folders or str(spec.origin).endswith(".py")):
         raise InputError(f"there is no module {quoted(name)}. Install it, or give a file's name that ends in .py.")
     return Path(folders[0] if folders else str(spec.origin)).parent
-
-
-@contextmanager
-def blamed(name: str) -> Iterator[None]:
-    """Turns whatever a plugin raises into bad input, with its file and line."""
-    try:
-        yield
-    except SyntaxError as error:
-        raise InputError(f"{error.filename}:{error.lineno}: this is not valid Python ({error.msg}).") from error
-    except (Exception, SystemExit) as error:
-        place = place_in_plugin(error)
-        if isinstance(error, OSError) and not place:  # such as a full disk
-            raise
-        if isinstance(error, InputError):
-            raise InputError(f"{place}: {error}" if place else str(error)) from error
-        remedy = "Install what it imports." if isinstance(error, ImportError) else "Mend that line."
-        cause = " ".join(str(error).split())[:500].rstrip(".")
-        raise InputError(f"{place or name}: the plugin raised {type(error).__name__}: {cause}. {remedy}") from error

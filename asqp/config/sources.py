@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from asqp.errors import InputError
 from asqp.files import read_text
+from asqp.plugin_errors import PLUGIN_FILES
 
 #: Of a plugin's modules together, in characters. They travel with each of its tasks.
 SIZE_LIMIT = 2_000_000
@@ -86,13 +87,9 @@ _IMPORTER = _Importer()
 def import_afresh(module: str, sources: Mapping[str, Source]) -> None:
     """Runs exactly these sources, whatever was imported under their names before."""
     _IMPORTER.sources |= sources
+    PLUGIN_FILES.update(source.path for source in sources.values())
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
     for name in sources:
         sys.modules.pop(name, None)
     import_module(module)
-
-
-def plugin_files() -> set[str]:
-    """The paths of all sources that have been imported in this way."""
-    return {source.path for source in _IMPORTER.sources.values()}

@@ -68,6 +68,14 @@ class Answer(NamedTuple):
     confidence: list[float] | None = None
 
 
+def is_quad(quad: object) -> bool:
+    """Whether a value that a user's code gives is a `Quad`, or a sequence like one."""
+    match quad:
+        case (str() | None, str(), str() | None, str()):
+            return True
+    return False
+
+
 def tidy(text: str) -> str:
     """Drop outer whitespace, make each inner run of it one space, and join letters with their accents."""
     return " ".join(normalize("NFC", text).split())

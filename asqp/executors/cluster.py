@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from asqp.errors import InputError, quoted
-from asqp.executors.local_ray import QUIET, Session, environment, own_stop_signal, shut_down
+from asqp.executors.local_ray import QUIET, Session, environment, own_stop_signal, refuse_if_connected, shut_down
 from asqp.hardware import Hardware, has_gpu_driver
 from asqp.scheduling.gpus import PROBE_SECONDS, Probe, probe_gpus
 from asqp.tasks.task import TaskContext
@@ -43,6 +43,7 @@ def joined_session(address: str, logs: Path) -> Iterator[Session]:
 
 @contextmanager
 def _connected(address: str, runtime_env: dict[str, Any] | None = None) -> Iterator[Any]:
+    refuse_if_connected()
     _check_address(address)
     with environment(QUIET):
         import ray

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import signal
 import site
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from asqp.errors import InputError
 from asqp.executors.watchdog import watched
 from asqp.hardware import Hardware
 
@@ -91,6 +93,15 @@ def own_stop_signal() -> Iterator[None]:
             signal.signal(signal.SIGTERM, before if callable(before) else signal.default_int_handler)
 
 
+def refuse_if_connected() -> None:
+    """A second `ray.init` would fail, and clearing up after it would end the program's own Ray."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        raise InputError(
+            "this process is connected to Ray already. Call ray.shutdown() first, and give the address if that is a "
+            'cluster to run on, or use executor="process".'
+        )
+
+
 def shut_down() -> None:
     """Ray ends the whole process if one of its references is freed while it shuts down. Tune leaves some in cycles,
     which any thread may collect at any time."""
@@ -108,17 +119,20 @@ def shut_down() -> None:
 
 @contextmanager
 def local_session(hardware: Hardware, logs: Path, dashboard: bool = True) -> Iterator[Session]:
+    refuse_if_connected()
     users_own = {"HOME": str(Path.home()), "TMPDIR": tempfile.gettempdir()}
     with guarded() as scratch, watched(scratch):
         import ray
+        from ray._private import ray_constants
 
+        ray_constants.ENABLE_RAY_CLUSTER = False  # in case the program imported Ray before the guard
         try:
             with private_home(scratch), own_stop_signal():
                 context = ray.init(
                     address="local",
                     num_cpus=hardware.cpus,
                     num_gpus=hardware.gpus,
-                    object_store_memory=200_000_000,  # only job descriptions pass through it
+                    object_store_memory=200_000_000,  # only task descriptions pass through it
                     include_dashboard=None if dashboard else False,  # `None` goes on if it cannot start
                     log_to_driver=False,
                     runtime_env={"env_vars": users_own},

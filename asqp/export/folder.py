@@ -2,20 +2,16 @@
 
 import shutil
 import uuid
-from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from asqp.config.plugins import plugin_of, using
 from asqp.config.settings import ABOUT
-from asqp.data.quads import Quad
 from asqp.errors import InputError
 from asqp.export.card import card
 from asqp.export.choose import Choice
 from asqp.methods.archives import is_archive, unpack
 from asqp.methods.generate import Generate
 from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest, NamedPlugin
-from asqp.registry import TEMPLATES
 from asqp.store.checksums import is_whole_checkpoint
 from asqp.tasks.checkpoints import restore
 from asqp.version import __version__
@@ -29,17 +25,20 @@ def check_free(folder: Path) -> None:
         raise InputError(f"--to: {folder} cannot be used ({error.strerror}). Give another folder.") from None
 
 
-def export(choice: Choice, folder: Path, plugins: Sequence[str] = ()) -> None:
-    """The folder appears whole or not at all. `plugins` say where a template's plugin is, if it has moved."""
+def export(choice: Choice, folder: Path) -> None:
+    """The folder appears whole or not at all. No plugin is run."""
     check_free(folder)
-    if not is_whole_checkpoint(choice.weights):
-        raise _damaged(choice)
-    with choice.weights.open("rb") as file:
-        model = None if is_archive(file) else _generator(choice, plugins)
-    manifest, names = _manifest(choice, is_generator=model is not None), choice.categories
-    quads = [Quad("sushi", names[0], "great", "positive"), Quad(None, names[-1], None, "negative")]
+    model, record = None, {"example": ""} if is_whole_checkpoint(choice.weights) else None
+    if record and not is_archive(choice.weights):
+        settings = choice.settings.model_copy(update={"backbone": choice.source})
+        orders = [list(choice.measurement["orders"])]
+        model = Generate.create(settings=settings, categories=choice.categories, device="cpu", orders=orders)
+        record = restore(model, choice.weights)
+    if record is None:
+        raise InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
+    manifest = _manifest(choice, is_generator=model is not None)
     hub_name = None if not choice.source or Path(choice.source).is_absolute() else choice.source
-    text = card(manifest, hub_name, choice.scores, model.spelling(quads) if model else "", choice.warnings)
+    text = card(manifest, hub_name, choice.scores, record["example"], choice.warnings)
 
     partial = (folder := folder.resolve()).with_name(f".{folder.name}.{uuid.uuid4().hex}.partial")
     try:
@@ -59,33 +58,6 @@ def export(choice: Choice, folder: Path, plugins: Sequence[str] = ()) -> None:
         raise InputError(f"--to: {folder} cannot be written ({cause}). Give another folder.") from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-
-
-def _generator(choice: Choice, plugins: Sequence[str]) -> Generate:
-    """The trained model. Of a sweep's plugins, only that of its template has to run for this."""
-    template, known = choice.settings.template, choice.plugins.get("template")
-    places = [known["location"]] if known and known["location"] and not plugins else plugins
-    remedy = f"Give the plugin that the sweep had for the template {template} with --plugin FILE."
-    try:
-        with using(places, installed=bool(known)):
-            if known and getattr(plugin_of(TEMPLATES, template), "identity", None) != known["identity"]:
-                raise InputError(f"{known['name']} is missing, or has changed since the sweep.")
-            model = Generate.create(
-                settings=choice.settings.model_copy(update={"backbone": choice.source}),
-                categories=choice.categories,
-                device="cpu",
-                orders=[list(choice.measurement["orders"])],
-            )
-            is_whole = restore(model, choice.weights) is not None
-    except InputError as error:
-        raise InputError(f"{error} {remedy}") if known else error from None
-    if not is_whole:
-        raise _damaged(choice)
-    return model
-
-
-def _damaged(choice: Choice) -> InputError:
-    return InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
 
 
 def _manifest(choice: Choice, is_generator: bool) -> MethodManifest:

@@ -60,7 +60,7 @@ def _origins(settings: Settings, plan: Plan) -> dict[str, Any]:
     return {
         "backbone": model and {"source": model.source, "identity": model.identity},
         "plugins": {
-            setting: {"name": plugin.name, "identity": plugin.identity, "location": plugin.location}
+            setting: {"name": plugin.name, "identity": plugin.identity}
             for setting, plugin in plugins_of(settings).items()
         },
     }

@@ -76,7 +76,7 @@ class StatusFile:
         self.write()
 
     def write(self) -> None:
-        with suppress(OSError):  # a full disk is for the jobs to report
+        with suppress(OSError):  # a full disk is for the tasks to report
             publish(self._path, json.dumps(self._content()))
         self._written = time.monotonic()
 
@@ -96,7 +96,7 @@ class StatusFile:
             }
             for cell, runs in plan.runs_of.items()
         ]
-        jobs = Counter(job.node for job in self.running.values())
+        jobs = Counter(task.node for task in self.running.values())
         return {
             "format": STATUS_FORMAT,
             "name": plan.spec.name,
@@ -135,6 +135,6 @@ class StatusFile:
         row = {"seed": run.seed, "key": run.key, "training_key": run.training_key, "status": status, "dev_f1": curve}
         if status == "pending" and run.training_key in self._began:
             row["started"] = self._began[run.training_key]
-        if status == "pending" and (job := self.running.get(run.training_key)):
-            return row | {"status": "running", "share": job.share, "node": job.node}
+        if status == "pending" and (task := self.running.get(run.training_key)):
+            return row | {"status": "running", "share": task.share, "node": task.node}
         return row | ({"error": record.error} if status == "failed" else {})

@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+from asqp.store.checksums import StoredFile
+
 _RECORD = ".asqp-record.json"
 
 
@@ -24,9 +26,9 @@ def archived(save: Callable[[Path], None], record: dict[str, Any]) -> Callable[[
     return write
 
 
-def is_archive(file: BinaryIO) -> bool:
+def is_archive(checkpoint: StoredFile) -> bool:
     """False for a checkpoint of torch, which is a zip archive too."""
-    with zipfile.ZipFile(file) as archive:
+    with checkpoint.open("rb") as file, zipfile.ZipFile(file) as archive:
         return _RECORD in archive.namelist()
 
 

@@ -116,10 +116,11 @@ class Generate(Method):
 
         assert self._trainer
         # The thread that writes must not touch the GPU, where a graph may be being captured.
-        return partial(torch.save, tree_map_only(torch.Tensor, torch.Tensor.cpu, self._trainer.state()))
+        state = tree_map_only(torch.Tensor, torch.Tensor.cpu, self._trainer.state())
+        return partial(torch.save, state | {"template": self._of_template()})
 
     def restore_checkpoint(self, file: BinaryIO) -> dict[str, Any] | None:
-        """Without a training, as for an export, the weights go into a fresh backbone."""
+        """Without a training, as for an export, the weights go into a fresh backbone, which can then be saved."""
         from asqp.model.load import load
         from asqp.model.pretrained import read_state, set_weights
 
@@ -127,10 +128,13 @@ class Generate(Method):
             return None
         if self._trainer:
             self._trainer.restore(state)
-        else:
-            self._use(load(self.settings.backbone, device=self.device, engine="plain"))
-            set_weights(self._backbone, self._codec, self.settings, state)
-        return {}
+            return {}
+        self._backbone = load(self.settings.backbone, device=self.device, engine="plain")
+        if "template" not in state:  # an earlier release wrote it, so the template is a built-in one
+            self._use(self._backbone)
+        known = state.get("template") or self._of_template()
+        set_weights(self._backbone, known["meanings"], self.settings, state)
+        return dict(known)
 
     def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
         from asqp.model.predict import DecodingOptions, predict
@@ -158,9 +162,12 @@ class Generate(Method):
     def engine_note(self) -> str | None:
         return self._backbone.engine_note()
 
-    def spelling(self, quads: Sequence[Quad]) -> str:
-        """A target as the model's own tokens spell it."""
-        return str(self._backbone.tokenizer.decode(self._codec.target(quads, self.orders[0][0])))
+    def _of_template(self) -> dict[str, Any]:
+        """What an export needs of the template. A checkpoint has it, so that an export runs no plugin."""
+        first, last = self.categories[0], self.categories[-1]
+        quads = [Quad("sushi", first, "great", "positive"), Quad(None, last, None, "negative")]
+        target = self._codec.target(quads, next(iter(by_frequency(self.orders))))
+        return {"meanings": self._codec.meanings, "example": self._backbone.tokenizer.decode(target)}
 
     def _use(self, backbone: "Backbone") -> None:
         template = template_for(self.settings.template, self.orders[0][0])

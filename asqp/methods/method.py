@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
 
 from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, Settings, used_by
-from asqp.data.quads import Answer, Example, Quad
+from asqp.data.quads import Answer, Example, Quad, is_quad
 from asqp.errors import InputError, quoted, suggestion
 from asqp.methods.archives import archived, unpacked
 from asqp.metrics.f1 import Counts, count_as_published
@@ -121,7 +121,7 @@ class Method(Component):
         if not isinstance(found, Iterable) or len(found := list(found)) != len(texts):
             raise ValueError(f"{name}.predict gave {quoted(found)} for {len(texts)} texts. Give one list for each.")
         for quads in found:
-            if not (isinstance(quads, list | tuple | set | frozenset) and all(map(_is_quad, quads))):
+            if not (isinstance(quads, list | tuple | set | frozenset) and all(map(is_quad, quads))):
                 raise ValueError(f"{name}.predict gave {quoted(quads)} for a text. Give a list of asqp.Quad.")
         return [Answer([Quad(*quad) for quad in quads], cut_off=False) for quads in found]
 
@@ -135,13 +135,6 @@ class Method(Component):
     def engine_note(self) -> str | None:
         """Why it runs on another engine than the sweep asked for."""
         return None
-
-
-def _is_quad(quad: object) -> bool:
-    match quad:
-        case (str() | None, str(), str() | None, str()):
-            return True
-    return False
 
 
 class _UsedSettings:

@@ -24,6 +24,6 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """For the end of a job. The next has other shapes, and another thread, for which glibc may start another heap."""
+    """For the end of a task. The next has other shapes, and another thread, for which glibc may start another heap."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -9,9 +9,8 @@ from transformers import GenerationConfig
 from asqp.config.settings import Settings
 from asqp.errors import is_passing_trouble
 from asqp.model.backbone import Backbone
-from asqp.model.codec import Codec
 from asqp.model.memory import is_out_of_memory
-from asqp.model.train import adapt
+from asqp.model.train import trainable
 
 
 def read_state(file: BinaryIO) -> dict[str, Any] | None:
@@ -25,9 +24,11 @@ def read_state(file: BinaryIO) -> dict[str, Any] | None:
 
 
 @torch.no_grad()
-def set_weights(backbone: Backbone, codec: Codec, settings: Settings, state: dict[str, Any]) -> None:
-    """Makes a freshly loaded backbone the trained one."""
-    for name, weight in adapt(backbone, codec, settings).items():
+def set_weights(backbone: Backbone, meanings: dict[int, list[int]], settings: Settings, state: dict[str, Any]) -> None:
+    """Makes a freshly loaded backbone the trained one. `meanings` are those of its `Codec`."""
+    for token, meaning in meanings.items():
+        backbone.define_token(token, meaning)
+    for name, weight in trainable(backbone, settings).items():
         weight.copy_(state["weights"][name])
 
 

@@ -99,6 +99,11 @@ def adapt(backbone: Backbone, codec: Codec, settings: Settings) -> dict[str, Ten
     """Makes a freshly loaded backbone ready for training, and gives the weights to train."""
     for token, meaning in codec.meanings.items():
         backbone.define_token(token, meaning)
+    return trainable(backbone, settings)
+
+
+def trainable(backbone: Backbone, settings: Settings) -> dict[str, Tensor]:
+    """Adds the adapters or freezes the embeddings, and gives the weights that are left to train."""
     if settings.lora:
         backbone.add_lora(settings.lora, settings.lora_alpha, settings.lora_dropout)
     elif settings.freeze_embeddings:

@@ -76,5 +76,5 @@ def origins_of(plan: Plan, backbones: set[str], warnings: list[dict[str, Any]]) 
 
 
 def write_origins(origins: dict[str, Any], folder: Path) -> None:
-    with suppress(OSError):  # a full disk is for the jobs to report
+    with suppress(OSError):  # a full disk is for the tasks to report
         publish(folder / ORIGINS_FILE, json.dumps(origins, sort_keys=True))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from asqp.config.plugins import blamed, plugin_of
+from asqp.config.plugins import plugin_of
 from asqp.config.settings import Settings
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
@@ -21,6 +21,7 @@ from asqp.files import publish
 from asqp.plan.inputs import Inputs
 from asqp.plan.languages import check_languages
 from asqp.plan.plan import Plan, Run
+from asqp.plugin_errors import blamed
 from asqp.registry import TEACHERS
 from asqp.rewrite.api.fetch import Cost, Want, cost, fetch
 from asqp.rewrite.api.teacher import ApiTeacher

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from asqp.data.check import UNREADABLE
 from asqp.data.datasets import Dataset
@@ -19,7 +19,14 @@ _MOST_EPOCHS = 20
 _MOST_SCORED = 1_000
 
 
-def starter(name: str, data: str, dataset: Dataset, hardware: Hardware, polarities: Mapping[str, str]) -> str:
+def starter(
+    name: str,
+    data: str,
+    dataset: Dataset,
+    hardware: Hardware,
+    polarities: Mapping[str, str],
+    plugins: Sequence[str] = (),
+) -> str:
     """`data` is the dataset's name, or its path from the sweep file."""
     device, size, sentences = *(("gpu", "base") if hardware.gpus else ("cpu", "small")), len(dataset.train)
     backbone, why = f"google-t5/t5-{size}", "for a GPU" if hardware.gpus else "for a CPU; t5-base is better and slower"
@@ -49,6 +56,8 @@ def starter(name: str, data: str, dataset: Dataset, hardware: Hardware, polariti
     ]
     if polarities:
         lines.append((f"polarities: {json.dumps(dict(polarities), ensure_ascii=False)}", ""))
+    if plugins:
+        lines.append((f"plugins: {json.dumps(list(plugins), ensure_ascii=False)}", ""))
     head = (
         f"# yaml-language-server: $schema={SCHEMA_FILE}\n"
         f"# Sized for {f'{hardware.gpus} GPU' if hardware.gpus else f'{hardware.cpus} CPU core'}"

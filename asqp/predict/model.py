@@ -7,12 +7,13 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-from asqp.config.plugins import blamed, plugin_of, using
+from asqp.config.plugins import plugin_of, using
 from asqp.data.quads import Answer
 from asqp.data.style import Style
 from asqp.errors import InputError, quoted
 from asqp.hardware import local_hardware
 from asqp.methods.method import Method
+from asqp.plugin_errors import blamed
 from asqp.predict.containers import texts_of
 from asqp.predict.manifest import Manifest, read_manifest
 from asqp.predict.pieces import Piece, pieces

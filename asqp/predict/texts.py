@@ -7,6 +7,7 @@ from asqp.data.formats import HEAD_LINES, lines, separated, table
 from asqp.data.formats.workbook import is_workbook
 from asqp.data.labels import without_bom
 from asqp.data.read import format_of, is_plain, texts_in
+from asqp.data.reader import DataFile, reader_for
 from asqp.errors import InputError, quoted
 from asqp.files import decoded
 from asqp.predict.header import Header, find_header
@@ -18,6 +19,8 @@ _OR_LINES = "If each whole line is a text, add --lines."
 
 def read_texts(data: bytes, name: object, note: Note, as_lines: bool = False) -> list[str]:
     """Of plain lines, a table or a labelled file. `as_lines` takes each line for a text, whatever it looks like."""
+    if not as_lines and reader_for(DataFile(data, name, False, False, note), built_in=False):
+        return texts_in(data, name, note)
     if is_workbook(data):
         if as_lines:
             raise InputError(f"--lines: {name} is a workbook, which has no lines. Leave the option out.")

@@ -81,7 +81,9 @@ def rewrite_one(
     rewritten: dict[str, Example] = {}
     rejections = []
     for kind in kinds_for(example, mode, tau):
-        for candidate in teacher.candidates(example, kind):
+        if isinstance(candidates := teacher.candidates(example, kind), str):
+            raise TypeError(f"{type(teacher).__name__}.candidates gave one string. Give a list of rewrites")
+        for candidate in candidates or ():
             if isinstance(candidate, Unusable):
                 rejections.append(Rejection(example.text, kind, *candidate))
                 continue

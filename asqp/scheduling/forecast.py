@@ -21,8 +21,8 @@ from asqp.tasks.task import Spent
 
 #: Starting Ray and the workers, and writing the report.
 _LAUNCH_SECONDS = 30
-#: Handing a job out, and copying its model.
-_JOB_SECONDS = 1
+#: Handing a task out, and copying its model.
+_TASK_SECONDS = 1
 
 
 class Forecast:
@@ -52,7 +52,7 @@ class Forecast:
             self.throughput.add(self.placement.allocation(settings), self._model(settings), part, reference, seconds)
 
     def seconds_left(self, schedules: list[Schedule], reached: dict[str, float], launch: bool = False) -> float:
-        """`reached` is the share of each training that need not be done again. `launch` adds what precedes the jobs."""
+        """`reached` is the share of each training that need not be done again. `launch` adds what precedes the runs."""
         total = 0.0
         for schedule in schedules:  # one begins when the other has ended
             work = list(self._work(schedule, reached))
@@ -107,12 +107,12 @@ class Forecast:
             chance = math.prod(kept for rung, kept in passing.items() if rung < stop)
             stretch = max(0.0, stop - start) * whole + (stop > start) * saving * (1 if stop == END else 3)
             decoding = decode * (cost.dev + cost.test * (stop == END and not dev_only))
-            seconds += chance * (stretch + decoding + _JOB_SECONDS)
+            seconds += chance * (stretch + decoding + _TASK_SECONDS)
             start = max(start, stop)
         return seconds
 
     def _scoring(self, schedule: Schedule, reached: dict[str, float]) -> float:
-        """Orders are scored before anything trains, so a sweep that has begun has its scores."""
+        """Orders are scored early, so a sweep that has begun is taken to have its scores."""
         if reached or len(schedule.pending()) < len(schedule.plan.runs):
             return 0.0
         most: dict[object, float] = {}

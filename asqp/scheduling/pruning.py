@@ -49,14 +49,14 @@ def survivors(scores: tuple[float, ...], keep: float) -> tuple[bool, ...]:
     The pruner compares against complete trials only, so its answer would depend on who finishes first.
     Every cell of the rung is therefore added as complete before any is asked about.
     """
-    places = _places(len(scores), keep)
-    if places >= len(scores):
+    kept = _number_kept(len(scores), keep)
+    if kept >= len(scores):
         return (True,) * len(scores)
     import optuna  # half a second, which a sweep without pruning need not spend
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     # The percentile falls midway between the last score to keep and the first to drop.
-    pruner = optuna.pruners.PercentilePruner(100 * (places - 0.5) / (len(scores) - 1), n_startup_trials=0)
+    pruner = optuna.pruners.PercentilePruner(100 * (kept - 0.5) / (len(scores) - 1), n_startup_trials=0)
     study = optuna.create_study(direction="maximize", pruner=pruner)
     study.add_trials(optuna.trial.create_trial(value=score, intermediate_values={0: score}) for score in scores)
     return tuple(not pruner.prune(study, trial) for trial in study.get_trials(deepcopy=False))
@@ -64,14 +64,14 @@ def survivors(scores: tuple[float, ...], keep: float) -> tuple[bool, ...]:
 
 def cut_off(scores: Sequence[float], keep: float) -> float:
     """The lowest of the scores that `survivors` keeps."""
-    return sorted(scores, reverse=True)[_places(len(scores), keep) - 1]
+    return sorted(scores, reverse=True)[_number_kept(len(scores), keep) - 1]
 
 
 def share_kept(cells: int, keep: float) -> float:
-    return _places(cells, keep) / max(1, cells)
+    return _number_kept(cells, keep) / max(1, cells)
 
 
-def _places(cells: int, keep: float) -> int:
+def _number_kept(cells: int, keep: float) -> int:
     return max(1, math.ceil(round(cells * keep, 9)))
 
 
@@ -203,7 +203,7 @@ def _rank(
     live = [cell for cell in group if not verdicts[cell].pruned]
     if any(verdicts[cell].reach < END for cell in live):
         return {}
-    if _places(len(live), keep) >= len(live):
+    if _number_kept(len(live), keep) >= len(live):
         return dict.fromkeys(live, True)
     known = {cell: score for cell in live if (score := scores[cell]) is not None}
     if len(known) < len(live):

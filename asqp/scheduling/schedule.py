@@ -27,7 +27,7 @@ class Schedule:
 
         self._families: list[list[list[Cell]]] = []
         #: Each cell's family, and its bracket in that.
-        self._place_of: dict[Cell, tuple[int, int]] = {}
+        self._bracket_of: dict[Cell, tuple[int, int]] = {}
         self.strata: list[list[Cell]] = []
         self._stratum_of: dict[Cell, int] = {}
         self._order: list[Run] = []
@@ -68,11 +68,11 @@ class Schedule:
         """From now on, long runs start first. Runs that take the same resources are in the same `lane`."""
         self._length, self._lane, self._longest = length, lane, {}
         for run in self.pending():
-            place = self._place_of[run.cell]
-            self._longest[place] = max(self._longest.get(place, 0), length(run))
-        for cell, place in self._place_of.items():  # twins go last, or they would wait on disk for a rescue
-            if cell.twin and place in self._longest and (theirs := self._place_of[cell.twin]) in self._longest:
-                self._longest[theirs] = min(self._longest[theirs], self._longest[place])
+            bracket = self._bracket_of[run.cell]
+            self._longest[bracket] = max(self._longest.get(bracket, 0), length(run))
+        for cell, bracket in self._bracket_of.items():  # twins go last, or they would wait on disk for a rescue
+            if cell.twin and bracket in self._longest and (theirs := self._bracket_of[cell.twin]) in self._longest:
+                self._longest[theirs] = min(self._longest[theirs], self._longest[bracket])
         self._queues.clear()
         self._queued.clear()
         self._enqueue(self._order)
@@ -133,7 +133,7 @@ class Schedule:
 
     def _add_bracket(self, family: int, group: list[Cell]) -> None:
         for cell in group:
-            self._place_of[cell] = family, len(self._families[family])
+            self._bracket_of[cell] = family, len(self._families[family])
             for run in self.plan.runs_of[cell]:
                 self._position[run] = len(self._order)
                 self._order.append(run)
@@ -151,12 +151,12 @@ class Schedule:
         """
         if not self.prune.rungs:
             return (-self._length(run),)
-        place = self._place_of[run.cell]
-        longest, through = self._longest.get(place, math.inf), self.prune.rungs[-1] in self.records[run.key].scores
+        bracket = self._bracket_of[run.cell]
+        longest, through = self._longest.get(bracket, math.inf), self.prune.rungs[-1] in self.records[run.key].scores
         if through and self._length(run) < longest < math.inf and len(self._put_off) < len(self.busy) - 1:
             self._put_off.add(run)
             longest = self._length(run)
-        return -longest, *place, -self._length(run)
+        return -longest, *bracket, -self._length(run)
 
     def _ready(self, run: Run) -> bool:
         reach = self.verdicts[run.cell].reach
@@ -168,7 +168,7 @@ class Schedule:
     def _review(self, cells: Iterable[Cell]) -> list[Run]:
         """Brings up to date what follows from the records of these cells. It takes no longer in a larger sweep."""
         changed = dict.fromkeys(cells)
-        for family in dict.fromkeys([self._place_of[cell][0] for cell in changed if self._has_news(cell)]):
+        for family in dict.fromkeys([self._bracket_of[cell][0] for cell in changed if self._has_news(cell)]):
             verdicts = self._judge(family)
             changed |= dict.fromkeys(cell for cell in verdicts if verdicts[cell] != self.verdicts.get(cell))
             self.verdicts |= verdicts

@@ -68,5 +68,5 @@ class Stages:
 
     def _save(self, key: str, study: dict[str, Any]) -> None:
         if self._write:
-            with suppress(OSError):  # a full disk is for the jobs to report
+            with suppress(OSError):  # a full disk is for the tasks to report
                 self._store.add_document(STUDIES, key, study)

@@ -1,4 +1,4 @@
-"""How the hardware compares with the reference machine of `costs.py`, as the jobs of a work directory measured it."""
+"""How the hardware compares with the reference machine of `costs.py`, as the tasks of a work directory measured it."""
 
 import os
 import subprocess

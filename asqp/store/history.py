@@ -38,7 +38,7 @@ class RecordedCell(BaseModel):
     runs: list[RecordedRun]
     #: The backbone's `source` and `identity`.
     backbone: dict[str, str] | None = None
-    #: The `name`, `identity` and `location` of each plugin that it uses, by the setting that names a class of it.
+    #: The `name` and `identity` of each plugin that it uses, by the setting that names a class of it.
     plugins: dict[str, dict[str, Any]] = {}
     #: Whether an earlier launch took all of its seeds to their end.
     concluded: bool = False
@@ -97,7 +97,7 @@ class History(BaseModel):
         return float(min(settings.get("eval_limit") or math.inf, whole))
 
     def save(self, store: Store) -> None:
-        with suppress(OSError):  # a full disk is for the jobs to report
+        with suppress(OSError):  # a full disk is for the tasks to report
             store.add_document(HISTORIES, self.name, self.model_dump())
 
 

@@ -32,5 +32,5 @@ def with_first_seen(pins: Pins, models: Iterable[Located]) -> Pins:
 
 def pin_models(store: Store, models: Iterable[Located]) -> None:
     if (more := with_first_seen(pins := pinned_models(store), models)) and more != pins:
-        with suppress(OSError):  # a full disk is for the jobs to report
+        with suppress(OSError):  # a full disk is for the tasks to report
             store.add_document(*_DOCUMENT, more)

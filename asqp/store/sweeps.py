@@ -21,3 +21,8 @@ def _launched(folder: Path) -> tuple[bool, float]:
     except (OSError, ValueError, KeyError, TypeError):
         status = folder / STATUS_FILE
         return status.exists(), (status if status.exists() else folder).stat().st_mtime
+
+
+def launch_order(workdir: Path) -> list[str]:
+    """The names of a work directory's sweeps, the latest first, or none if no status file says which that is."""
+    return [folder.name for folder in sweep_folders(workdir)] if any(workdir.glob(f"sweeps/*/{STATUS_FILE}")) else []

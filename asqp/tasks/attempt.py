@@ -11,9 +11,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from asqp.chatter import diverted
-from asqp.config.plugins import add_plugins, place_in_plugin
+from asqp.config.plugins import add_plugins
 from asqp.errors import CaptureFailed
 from asqp.model.allocator import return_freed_memory
+from asqp.plugin_errors import place_in_plugin
 from asqp.tasks.task import OutOfTime, Reporter, Spent, Task, TaskContext
 
 DIED = "the worker process died, perhaps for lack of memory. More CPUs per run mean fewer runs at once."

@@ -45,6 +45,7 @@ def _fitted(name: str) -> str:
 class Writer:
     def __init__(self, workdir: Path, options: Wandb, note: Callable[[str], None]) -> None:
         self._workdir, self._options, self._note = workdir, options, note
+        self._environment = {name: os.environ.get(name) for name in ("WANDB_MODE", "WANDB_DATA_DIR")}
         self._mode, message = choose_mode(options.mode)
         self._started = False
         self.link: str | None = None
@@ -83,9 +84,11 @@ class Writer:
             run.summary.update(dict(summary))
 
     def close(self) -> None:
-        """Ends wandb's service process."""
-        if self._started:
+        """Leaves the process as it was found, for a program that goes on. A run of its own needs wandb's service."""
+        if self._started and wandb.run is None:
             wandb.teardown()
+        for name, value in self._environment.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
 
     @contextmanager
     def _run(self, kind: str, name: str, group: str, config: Mapping[str, Any], failed: bool = False) -> Iterator[Any]:
