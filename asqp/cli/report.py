@@ -45,8 +45,8 @@ def show_report(
     from asqp.report.layout import layout_of, where
     from asqp.report.sources import is_superseded
 
-    layout = layout_of(rows, columns)
     results = where(load_results(source, sweep, note, _launch_order(source)), conditions)
+    layout = layout_of(rows, columns, results.settings)
     names = [*(tables or ([only] if only else TABLES)), *(DIAGNOSIS if diagnosis else ())]
     made = [all_tables(layout)[name](results) for name in dict.fromkeys(names)]
     texts = {

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from asqp.monitor.standing import Standing, counted, run_standing, trial_standings
 from asqp.monitor.status import Status
-from asqp.plan.axes import shown
+from asqp.plan.axes import shown, tabulated
 from asqp.report.table import Table
 
 
@@ -21,7 +21,8 @@ def _with_runs(table: Table, status: Status) -> Table:
     """The columns before `seeds` are the settings that tell the cells apart."""
     column = table.header.index("seeds")
     names = table.header[:column]
-    runs = {tuple(shown(cell["settings"].get(name)) for name in names): cell["runs"] for cell in status["cells"]}
+    cells = zip(tabulated([cell["settings"] for cell in status["cells"]]), status["cells"], strict=True)
+    runs = {tuple(shown(settings.get(name)) for name in names): cell["runs"] for settings, cell in cells}
     rows = []
     for row, unlogged in zip(table.rows, table.frame["pending"], strict=True):
         if unlogged and (theirs := runs.get(tuple(row[:column]))):

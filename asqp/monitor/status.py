@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from asqp.config.settings import label, varying
+from asqp.config.settings import completed, label, varying
 from asqp.config.spec import Prune
 from asqp.errors import InputError, quoted, suggestion
 from asqp.monitor.standing import progress, run_standings
@@ -36,6 +36,8 @@ def read_status(workdir: Path, sweep: str | None = None) -> Status:
     path = folder / STATUS_FILE
     try:
         status = _from_file(path) if path.exists() else _from_logs(folder)
+        for cell in status["cells"]:
+            cell["settings"] = completed(cell["settings"])
         if status["state"] == "running" and not _is_alive(status):
             status |= {"state": "killed", "activity": "", "seconds_left": None, "nodes": []}
             status["links"] = {"wandb": status["links"].get("wandb")}

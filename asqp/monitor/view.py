@@ -75,8 +75,9 @@ def groups(status: Status) -> list[Group]:
         Group(f"search: {study['label']}", [_tile(label(t["params"], list(t["params"])), t) for t in study["trials"]])
         for study in status["searches"]
     ]
+    several_methods = len({cell["settings"].get("method") for cell in status["cells"]}) > 1
     for name, cells in strata(status):
-        names = varying([cell["settings"] for cell in cells])
+        names = list(dict.fromkeys(["method"] * several_methods + varying([cell["settings"] for cell in cells])))
         found.append(Group(name, [_tile(label(cell["settings"], names), cell) for cell in cells]))
     return found
 

@@ -1,10 +1,11 @@
 """Which settings span a sweep's cells, and which cells differ in one of them alone."""
 
+import json
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from asqp.config.settings import DEFAULTS, varying
+from asqp.config.settings import ABOUT, DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, completed, is_option, varying
 
 Values = Mapping[str, Any]
 #: Cells that differ in these have different baselines, and are drawn in different panels.
@@ -13,6 +14,37 @@ APART = ("dataset", "backbone", "fraction")
 OUTER = (*APART, "augment")
 #: A cell lacks these when they are null, and when they have no effect. It has their partners only in the first case.
 _APPLIES_WITH = {"scorer": "entropy", "lora_alpha": "lora_dropout", "fluency": "gate"}
+#: A value of these says by itself what it is.
+_PLAIN = ("backbone", *(name for name, about in ABOUT.items() if about.names in ("dataset", "class")))
+
+
+def tabulated(logged: Sequence[Values]) -> list[dict[str, Any]]:
+    """The logged cells' settings as tables hold them, with the values of each option in one type.
+
+    A log leaves out a null `steps` and an unused one alike. It is put back for a method that has it in another cell.
+    """
+    cells = list(map(completed, logged))
+    for method, name in dict.fromkeys((cell["method"], name) for cell in cells for name in cell):
+        if method != DEFAULTS["method"] and name in METHOD_SETTINGS and DEFAULTS[name] is None:
+            cells = [{name: None} | cell if cell["method"] == method else cell for cell in cells]
+    for name in {name for cell in cells for name in cell if is_option(name)}:
+        own = [cell for cell in cells if name in cell]
+        for cell, value in zip(own, _of_one_type([cell[name] for cell in own]), strict=True):
+            cell[name] = value
+    return cells
+
+
+def _of_one_type(values: list[Any]) -> list[Any]:
+    """Mixed types become text. Strings get quotes if one would pass for another value, as `"1"` would for `1`."""
+    kinds = {str if isinstance(v, int) and abs(v) >= 2**63 else type(v) for v in values if v is not None}
+    if kinds == {int, float}:
+        return [None if value is None else float(value) for value in values]
+    if len(kinds) < 2 and str not in kinds:
+        return values
+    texts = [value if isinstance(value, str | None) else json.dumps(value) for value in values]
+    if len(set(map(shown, texts))) < len(set(values)):
+        return [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
+    return texts
 
 
 def outer_first(names: Sequence[str]) -> list[str]:
@@ -22,10 +54,10 @@ def outer_first(names: Sequence[str]) -> list[str]:
 def free_axes(cells: Sequence[Values], declared: Iterable[str] = (), searched: Container[str] = ()) -> list[str]:
     """The varying settings without those that only follow others, as `lr` follows `order` by an override.
 
-    `APART` and the axes that the sweep file declares stay. Another setting stays if some cells differ in it alone.
+    `APART`, `method` and the axes that the sweep file declares stay. Another stays if some cells differ in it alone.
     Those that a search chose are the first to go.
     """
-    names, kept = varying(cells), {*declared, *APART}
+    names, kept = varying(cells), {*declared, *APART, "method"}
     for name in sorted(names, key=lambda name: (name in searched, names.index(name)), reverse=True):
         rest = [other for other in names if other != name]
         if name not in kept and len({key(cell, rest) for cell in cells}) == len(cells):
@@ -41,6 +73,10 @@ def applies(cell: Values, name: str) -> bool:
     """`top_k` does not apply under `paraphrase`. A `dropout` that is not set is a value like any other."""
     if name in _APPLIES_WITH:
         return cell.get(_APPLIES_WITH[name]) is not None
+    if is_option(name):
+        return name.partition(".")[0] in map(cell.get, REGISTRY_OF)
+    if name in METHOD_SETTINGS and name not in cell and naming_setting([cell]) == "method":
+        return False
     return cell.get(name) is not None or DEFAULTS.get(name, 0) is None
 
 
@@ -71,11 +107,17 @@ def shown(value: object) -> str:
 
 
 def described(cell: Values, names: Iterable[str]) -> str:
-    """A cell in a heading or a legend, such as `rest15, dlo, top_k 3`."""
-    plain = ("dataset", "backbone", "order", "template")
-    words = [
-        shown(cell[name]) if name in plain else f"{name} {shown(cell[name])}"
-        for name in names
-        if cell.get(name) is not None
-    ]
-    return ", ".join(words)
+    """A cell in a heading or a legend, such as `rest15, dlo, top_k 3` or `lexicon, min_count 2`."""
+    values = {name: shown(cell[name]) for name in names if cell.get(name) is not None}
+    method = f"{values.get('method')}." * ("method" in values)
+    return ", ".join(text if name in _PLAIN else f"{name.removeprefix(method)} {text}" for name, text in values.items())
+
+
+def naming_setting(cells: Iterable[Values]) -> str:
+    """What cells are called by where nothing tells them apart: `generate`'s by their order, others by their method."""
+    return "order" if all(cell.get("method") in (None, DEFAULTS["method"]) for cell in cells) else "method"
+
+
+def cell_name(cell: Values, names: Iterable[str]) -> str:
+    """As `described`, and never empty."""
+    return described(cell, names) or str(cell[naming_setting([cell])])

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from asqp.config.settings import DEFAULTS, label, varying
-from asqp.plan.axes import APART, Values, key
+from asqp.config.settings import DEFAULTS, label, setting_names, varying
+from asqp.plan.axes import APART, Values, key, matching
 
 #: A note names this many cells, and counts the rest.
 _NAMED = 4
@@ -15,7 +15,7 @@ class Choice(NamedTuple):
     """How one cell came by its baseline. Cells are positions in the sweep."""
 
     baseline: int
-    #: The baselines with the cell's dataset, backbone and fraction.
+    #: The baselines with the cell's dataset and fraction, and with its backbone if both have one.
     candidates: tuple[int, ...]
     #: `only`, `alike` (it shares the most settings), `search` (it is tuned if the cell is) or `last` (of equals).
     reason: str
@@ -27,23 +27,25 @@ def choose_baselines(cells: Sequence[Mapping[str, Any]]) -> dict[int, Choice]:
     What a search chose for the cells does not count, and a tuned cell prefers a tuned baseline.
     """
     settings = _before_search(cells)
-    groups: dict[object, tuple[int, ...]] = defaultdict(tuple)
-    for index, cell in enumerate(cells):
-        if cell["baseline"]:
-            groups[key(settings[index], APART)] += (index,)
+    names, baselines = setting_names(settings), {n: settings[n] for n, cell in enumerate(cells) if cell["baseline"]}
+    fitting: dict[int, list[int]] = defaultdict(list)
+    for index, baseline in matching({n: own for n, own in enumerate(settings) if n not in baselines}, baselines, APART):
+        fitting[index].append(baseline)
 
     def likeness(one: int, other: int) -> tuple[int, bool, int]:
-        same = sum(settings[one].get(name) == settings[other].get(name) for name in DEFAULTS)
+        ours, theirs = settings[one], settings[other]
+        # Cells of two methods do not share a setting by both lacking it.
+        compared = names if ours.get("method") == theirs.get("method") else ours
+        same = sum(ours.get(name) == theirs.get(name) for name in compared)
         return same, ("untuned" in cells[one]) == ("untuned" in cells[other]), other
 
     choices = {}
-    for index, cell in enumerate(cells):
-        if not cell["baseline"] and (candidates := groups.get(key(settings[index], APART))):
-            best, *others = sorted((likeness(index, other) for other in candidates), reverse=True)
-            reason = "only"
-            if others:
-                reason = "alike" if best[0] > others[0][0] else "search" if best[1] > others[0][1] else "last"
-            choices[index] = Choice(best[2], candidates, reason)
+    for index, candidates in sorted(fitting.items()):
+        best, *others = sorted((likeness(index, other) for other in candidates), reverse=True)
+        reason = "only"
+        if others:
+            reason = "alike" if best[0] > others[0][0] else "search" if best[1] > others[0][1] else "last"
+        choices[index] = Choice(best[2], tuple(sorted(candidates)), reason)
     return choices
 
 
@@ -54,7 +56,7 @@ def choice_notes(cells: Sequence[Mapping[str, Any]], choices: Mapping[int, Choic
     settings = _before_search(cells)
     groups = {choice.candidates for choice in choices.values()}
     differing = {name for group in groups for name in varying([settings[index] for index in group])}
-    names, labelled = [name for name in DEFAULTS if name in differing], varying(settings)
+    names, labelled = [name for name in setting_names(settings) if name in differing], varying(settings)
     partly_tuned = len({"untuned" in cells[index] for group in groups for index in group}) > 1
 
     def name_of(index: int, shown_settings: Sequence[str]) -> str:
@@ -63,7 +65,7 @@ def choice_notes(cells: Sequence[Mapping[str, Any]], choices: Mapping[int, Choic
 
     def baseline_name(index: int) -> str:
         # A setting that is null is left out of a label, and may be all that tells this baseline from the others.
-        unset = [f"{name}=null" for name in names if DEFAULTS[name] is None and name not in settings[index]]
+        unset = [f"{name}=null" for name in names if DEFAULTS.get(name, 0) is None and name not in settings[index]]
         return " ".join([name_of(index, names), *unset])
 
     own, rest = [], defaultdict(list)
@@ -73,7 +75,9 @@ def choice_notes(cells: Sequence[Mapping[str, Any]], choices: Mapping[int, Choic
         else:
             rest[baseline_name(choice.baseline), choice.reason].append(name_of(index, labelled))
     candidates = (baseline_name(index) for group in sorted(groups) for index in group)
-    notes = [f"Several baselines have the same dataset, backbone and fraction: {_listed(candidates)}."]
+    backbones = [{settings[index].get("backbone") for index in group} for group in groups]
+    backbone = ", backbone" * all(len(found) == 1 and None not in found for found in backbones)
+    notes = [f"Several baselines have the same dataset{backbone} and fraction: {_listed(candidates)}."]
     if own:
         notes.append(f"A cell is compared with the one that has its own {' and '.join(names)}.")
     reasons = {

@@ -10,10 +10,10 @@ WARNING = "Warning for "
 
 
 def warning_notes(results: Results, cells: Iterable[Values] | None = None) -> list[str]:
-    """Those that bear on `cells`, which have at least `dataset` and `backbone`. By default, on any of the results."""
+    """Those that bear on `cells`, which have at least `dataset`. By default, on any of the results."""
     if not (warnings := results.sweep.get("warnings")):
         return []
-    used = {(cell["dataset"], cell["backbone"]) for cell in (results.chosen if cells is None else cells)}
+    used = {(cell["dataset"], cell.get("backbone")) for cell in (results.chosen if cells is None else cells)}
     used |= {(dataset, None) for dataset, _ in used}
     text = "message" if results.has_text else "plain"
     notes = (

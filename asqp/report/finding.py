@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from asqp.metrics.summary import FULL_COVERAGE
-from asqp.plan.axes import described
+from asqp.plan.axes import cell_name
 from asqp.report.comparisons import FEW_SEEDS, interval, p_value
 from asqp.report.results import Results
 from asqp.report.statistics import LEVEL
@@ -29,12 +29,12 @@ def best_cells(results: Results) -> list[Row]:
 
 
 def findings(results: Results) -> list[Finding]:
-    names = [name for name in (results.whole or results).axes if name != "dataset"] or ["order"]
+    names = [name for name in (results.whole or results).axes if name != "dataset"]
     found = []
     for row in best_cells(results):
         count = f"{seeds(row)} seed{'s' * (row['finished'] > 1)}" if row["complete"] else f"seeds: {seeds(row)}"
         score = f"test F1 {mean('', 'test_f1', spread=True).show(row)} ({count})"
-        found.append(Finding(row, described(row, names) or row["order"], score, *_verdict(results, row, names)))
+        found.append(Finding(row, cell_name(row, names), score, *_verdict(results, row, names)))
     return found
 
 
@@ -62,7 +62,7 @@ def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:
     if row["vs_baseline"] is None:
         return "alone", "It has no finished baseline to compare with."
     change = row["vs_baseline"]
-    baseline = described(results.settings[row["baseline"]], names)
+    baseline = cell_name(results.settings[row["baseline"]], names)
     size = f"It is {number(abs(change))} points {'below' if change < 0 else 'above'} its baseline ({baseline})"
     if row["p"] is None:
         why = "With one seed" if row["paired_seeds"] == 1 else "Without each sentence's counts"

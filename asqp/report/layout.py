@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from asqp.config.settings import DEFAULTS
+from asqp.config.settings import is_option, setting_names
 from asqp.errors import InputError, quoted, suggestion
-from asqp.plan.axes import applies, shown
+from asqp.plan.axes import Values, applies, shown
 from asqp.report.results import Results
 
 
@@ -16,11 +16,11 @@ class Layout:
     columns: tuple[str, ...] | None = None
 
 
-def layout_of(rows: str | None, columns: str | None) -> Layout | None:
-    """From `--rows` and `--columns`, which name settings with commas between them."""
+def layout_of(rows: str | None, columns: str | None, cells: Sequence[Values] = ()) -> Layout | None:
+    """From `--rows` and `--columns`, which name settings, or options of `cells`, with commas between them."""
     if rows is None and columns is None:
         return None
-    down, across = _names("--rows", rows), _names("--columns", columns)
+    down, across = _names("--rows", rows, cells), _names("--columns", columns, cells)
     if both := set(down) & set(across):
         raise InputError(f"--columns: {min(both)} is in --rows too. Give it to one of them.")
     return Layout(down, None if columns is None else across)
@@ -31,14 +31,15 @@ def where(results: Results, conditions: Sequence[str]) -> Results:
     cells = dict(enumerate(results.settings))
     for condition in conditions:
         place = f"--where {quoted(condition)}"
-        name, equals, text = (part.strip() for part in condition.partition("="))
+        name, equals, text = condition.partition("=")
         if not equals:
             raise InputError(f"{place}: there is no `=`. Write SETTING=VALUE, such as order=dlo,ilo.")
-        _check(place, name)
+        _check(place, name := name.strip(), results.settings)
         known = {shown(cell.get(name)): cell.get(name) for cell in results.settings if applies(cell, name)}
         if not known:
             raise InputError(f"{place}: {name} has no effect on any cell of this sweep. Leave the condition out.")
-        wanted = [_value(place, name, word.strip(), known) for word in ([text] if text in known else text.split(","))]
+        words = [whole for whole in (text, text.strip()) if whole in known][:1] or map(str.strip, text.split(","))
+        wanted = [_value(place, name, word, known) for word in words]
         cells = {index: cell for index, cell in cells.items() if not applies(cell, name) or cell.get(name) in wanted}
         if not cells:
             raise InputError(f"{place}: no cell meets this and the conditions before it. Leave one out.")
@@ -64,14 +65,15 @@ def _number(word: str) -> float | None:
         return None
 
 
-def _names(option: str, text: str | None) -> tuple[str, ...]:
+def _names(option: str, text: str | None, cells: Sequence[Values]) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(filter(None, map(str.strip, (text or "").split(",")))))
     for name in names:
-        _check(option, name)
+        _check(option, name, cells)
     return names
 
 
-def _check(place: str, name: str) -> None:
-    if name not in DEFAULTS:
-        remedy = suggestion(name, DEFAULTS) or f" The settings are {', '.join(DEFAULTS)}."
-        raise InputError(f"{place}: there is no setting {quoted(name)}.{remedy}")
+def _check(place: str, name: str, cells: Sequence[Values]) -> None:
+    if name not in (known := setting_names(cells)):
+        options = [option for option in known if option.partition(".")[2] == name]
+        remedy = suggestion(next(iter(options), name), known) or f" The settings are {', '.join(known)}."
+        raise InputError(f"{place}: there is no setting {quoted(name)}{' in this sweep' * is_option(name)}.{remedy}")

@@ -9,7 +9,7 @@ import jinja2
 import polars as pl
 
 from asqp.errors import printable
-from asqp.plan.axes import described
+from asqp.plan.axes import cell_name
 from asqp.report.charts.chart import Chart
 from asqp.report.columns import estimated_width, name_columns
 from asqp.report.decisions import explain_pruning
@@ -111,7 +111,7 @@ def _provenance(results: Results) -> list[tuple[str, str]]:
 def _runs(results: Results) -> Table:
     scores = ("dev_f1", "test_f1", "adv_f1")
     rows = [
-        [described(run, results.axes or ["order"]), str(run["seed"]), run["wandb_id"] or ""]
+        [cell_name(run, results.axes), str(run["seed"]), run["wandb_id"] or ""]
         + [run["status"] + f": {run['error']}" * bool(run["error"])]
         + [number(run[name]) for name in scores]
         for run in results.runs.iter_rows(named=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from asqp.config.settings import varying
-from asqp.plan.axes import Values, applies, free_axes, matching
+from asqp.plan.axes import Values, applies, free_axes, matching, tabulated
 
 OLD_LOG = (
     "The sweep's log is older than asqp 0.5, and does not say which settings come from include and which follow an "
@@ -67,7 +67,7 @@ def searched_settings(sweep: Mapping[str, Any]) -> set[str]:
 
 def design_of(sweep: Mapping[str, Any]) -> Design:
     """From what the sweep logged."""
-    settings = [cell["settings"] for cell in sweep["cells"]]
+    settings = tabulated([cell["settings"] for cell in sweep["cells"]])
     if "set_by_include" in sweep:
         return Design(settings, sweep["axes"], sweep["set_by_include"], guessed=False)
     axes = free_axes(settings, sweep.get("axes", ()), searched_settings(sweep))

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from asqp.config.settings import varying
-from asqp.plan.axes import APART, described, key, shown
+from asqp.plan.axes import APART, described, key, naming_setting, shown
 from asqp.report.layout import Layout
 from asqp.report.results import STATUSES, Results
 from asqp.report.table import PERCENT, Column, Row, Table, heading, in_order, marked, number, seeds, shared_notes
@@ -42,8 +42,9 @@ def pivot_table(
             above.append(name)
         else:
             inside.append(_setting(name))
-    beside = beside or ["order"] * ("order" not in across)
-    if not _follows([row for row in listed if row["finished"]], "updates", [name for name in across if name in APART]):
+    beside = beside or [name for name in [naming_setting(listed)] if name not in across]
+    counted = [row for row in listed if row["updates"] is not None]
+    if not _follows(counted, "updates", [name for name in across if name in APART]):
         inside.append(UPDATES)
     counts = {seeds(row) for row in listed}
     alike = len(counts) == 1 and listed[0]["complete"]

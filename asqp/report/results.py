@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from asqp.config.settings import DEFAULTS
+from asqp.config.settings import setting_names
 from asqp.errors import InputError, quoted, suggestion
 from asqp.metrics.breakdown import breakdown
-from asqp.plan.axes import free_axes
+from asqp.plan.axes import free_axes, tabulated
 from asqp.plan.baselines import Choice, choose_baselines
 from asqp.report.pairing import Design, design_of, searched_settings
 from asqp.report.shared_work import counted_once
@@ -56,7 +56,7 @@ class Results:
     @cached_property
     def settings(self) -> list[dict[str, Any]]:
         """Of every cell of the sweep, by its position."""
-        return [cell["settings"] for cell in self.sweep["cells"]]
+        return tabulated([cell["settings"] for cell in self.sweep["cells"]])
 
     @cached_property
     def chosen(self) -> list[dict[str, Any]]:
@@ -139,7 +139,7 @@ class Results:
         return (
             self.runs.group_by("cell")
             .agg(
-                pl.col(*DEFAULTS).first(),
+                pl.col(setting_names(self.settings)).first(),
                 *((pl.col("status") == status).sum().alias(status) for status in STATUSES),
                 pl.col("share").filter(pl.col("status") == "pruned").max().alias("pruned_at"),
             )
@@ -154,7 +154,7 @@ class Results:
 
     @cached_property
     def baselines(self) -> dict[int, int]:
-        """Each other cell's baseline: the most alike of those with its dataset, fraction and backbone."""
+        """Each other cell's baseline: the most alike of those with its dataset, fraction and any backbone."""
         return {cell: choice.baseline for cell, choice in self.baseline_choices.items()}
 
     @cached_property
@@ -179,7 +179,8 @@ def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lam
         if log.kind == "run":
             attempts.setdefault(log.config["key"], []).append(log)
 
-    rows, lost = [], 0
+    settings = tabulated([cell["settings"] for cell in sweep["cells"]])
+    columns, rows, lost = setting_names(settings), [], 0
     by_status: dict[str, dict[str, Log]] = {status: {} for status in STATUSES}
     for index, cell in enumerate(sweep["cells"]):
         rung = next((decision["rung"] for decision in cell["decisions"] if not decision["kept"]), None)
@@ -190,7 +191,7 @@ def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lam
                 by_status[summary["status"]][run["key"]] = shown
             lost += not shown and run["status"] != "pending"
             rows.append(
-                {name: cell["settings"].get(name) for name in DEFAULTS}
+                {name: settings[index].get(name) for name in columns}
                 | {"seed": run["seed"], "status": summary["status"]}
                 | {name: summary.get(name) for name in _FIGURES}
                 | {"key": run["key"], "wandb_id": shown and shown.id, "profile": sweep["profile"], "cell": index}

@@ -68,4 +68,5 @@ def _logs(source: Path | str) -> tuple[list[Log], Sequence[object]]:
         raise address_error(str(source), "SOURCE")
     folder = Path(source).expanduser()
     # A work directory may hold others, whose sweeps are not its own.
-    return read_logs(folder / "wandb" if (folder / "store" / "format.json").is_file() else folder)
+    is_workdir = (folder / "wandb").is_dir() and any(folder.glob("sweeps/*/"))
+    return read_logs(folder / "wandb" if is_workdir else folder)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import DEFAULTS, varying
-from asqp.plan.axes import OUTER, Values, key, outer_first, shown
+from asqp.config.settings import ABOUT, DEFAULTS, setting_names, varying
+from asqp.plan.axes import OUTER, Values, key, naming_setting, outer_first, shown
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
 
@@ -16,8 +16,10 @@ Row = dict[str, Any]
 #: (row, column)
 Place = tuple[int, int]
 PERCENT = "Percent, mean ± standard deviation over the finished seeds."
-#: Scores compete for bold where these agree.
-_SAME_DATA = ("dataset", "fraction", "eval_limit", "attack", "probe")
+#: Scores compete for bold where these agree. A setting that no search may choose decides what is scored.
+_SAME_DATA = ("fraction", "probe", *(name for name, about in ABOUT.items() if not about.searchable))
+#: A heading names these if the cells share another value than the default.
+_NOTABLE = ("fraction", "method", "recipe", "loss")
 
 
 @dataclass
@@ -70,7 +72,7 @@ def cell_table(
     unit: str = PERCENT,
 ) -> Table:
     """A row for each of `cells`: its settings, its seeds, its `words`, then `columns`. CSV has `figures` for those."""
-    names = outer_first(varying(results.chosen)) or ["order"]
+    names = outer_first(varying(results.chosen)) or [naming_setting(results.chosen)]
     cells = in_order(cells, [name for name in names if name in OUTER])
     left, listed = len(names) + 1 + len(words), cells.rows(named=True)
     rows = [
@@ -110,15 +112,15 @@ def marked(table: Table, entries: Iterable[tuple[Place, Row, Column]]) -> Table:
 
 def heading(results: Results, columns: Sequence[str]) -> str:
     """The sweep, and what its cells share that no column shows."""
-    first, whole = results.chosen[0], results.whole or results
+    whole, shared = results.whole or results, {n: v for cell in reversed(results.chosen) for n, v in cell.items()}
     fixed = set(varying(whole.chosen)) - set(varying(results.chosen))  # by --where
     parts = [f"{results.sweep['name']}, profile {results.sweep['profile']}"]
-    parts += [first[name] for name in ("dataset", "backbone") if name not in columns]
-    for name in DEFAULTS:
-        if name not in (*columns, "dataset", "backbone"):
-            value = next((cell[name] for cell in results.chosen if name in cell), None)
-            if (name in ("fraction", "recipe") and value != DEFAULTS[name]) or (name in fixed and value is not None):
-                parts.append(f"{name} {shown(value)}")
+    names = [name for name in setting_names(results.chosen) if name not in columns and shared.get(name) is not None]
+    for name in sorted(names, key=lambda name: name not in ("dataset", "backbone")):
+        if name in ("dataset", "backbone"):
+            parts.append(shared[name])
+        elif name in fixed or (name in _NOTABLE and shared[name] != DEFAULTS[name]):
+            parts.append(f"{name} {shown(shared[name])}")
     return ", ".join(parts)
 
 

@@ -57,7 +57,8 @@ def chosen_chart(results: Results) -> Chart:
     summaries, points = summaries_by_cell(results), []
     cells = [cell for cell in finished_cells(results) if cell["order"] and is_strategy(cell["order"])]
     outer = [name for name in results.axes if name in ("dataset", "backbone", "scorer")]
-    inner = ["order", "top_k", *(name for name in results.axes if name == "entropy")]
+    owners = {"entropy", *(cell["order"] for cell in cells)}
+    inner = ["order", "top_k", *(name for name in results.axes if name.partition(".")[0] in owners)]
     pilots = list(_pilots(results).values())
     for panel in grouped(cells, lambda cell: key(cell, outer)).values():
         first = panel[0]

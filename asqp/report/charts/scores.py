@@ -3,9 +3,18 @@
 import math
 from statistics import fmean
 
-from asqp.plan.axes import described, key, matching
+from asqp.plan.axes import cell_name, described, key, matching, naming_setting
 from asqp.report.charts.chart import Chart, Point, grouped
-from asqp.report.charts.series import apart_from, facets, finished_cells, follower_caption, keys_by_cell, namer, spread
+from asqp.report.charts.series import (
+    apart_from,
+    facets,
+    finished_cells,
+    follower_caption,
+    keys_by_cell,
+    namer,
+    spread,
+    under_each_backbone,
+)
 from asqp.report.results import Results
 from asqp.tracking.read import UNREADABLE, Log
 
@@ -15,7 +24,8 @@ _BAND = "Bands are one standard deviation over seeds. A point is missing where i
 
 
 def top_k_chart(results: Results) -> Chart:
-    caption = f"{_BAND} Dashed lines are cells that train on one fixed target: of more than {_LEVELS}, the baselines."
+    which = "train on one fixed target" if naming_setting(results.chosen) == "order" else "have no top-k"
+    caption = f"{_BAND} Dashed lines are cells that {which}: of more than {_LEVELS}, the baselines."
     return _against(results, "top_k", "F1 against top-k", caption)
 
 
@@ -26,13 +36,14 @@ def fraction_chart(results: Results) -> Chart:
 def _against(results: Results, axis: str, title: str, caption: str) -> Chart:
     """A line joins the cells that differ in `axis` alone, and in what follows it."""
     cells, others = apart_from(results, finished_cells(results), axis)
-    lines = [cell for cell in cells if cell[axis] is not None]
+    lines = under_each_backbone([cell for cell in cells if cell[axis] is not None])
     levels = {cell["cell"]: cell for cell in cells if cell[axis] is None}
     panels, series = facets(lines, others)
     groups = grouped(lines, lambda cell: key(cell, panels)).values()
     drawn = {n: own for n, own in enumerate(groups) if len({cell[axis] for cell in own}) > 1}
     # A level stands in each panel that it fits, also where the panels differ in a setting that it lacks.
-    fits = matching(levels, {n: own[0] for n, own in drawn.items()}, panels)
+    own_settings = {n: {name: cell[name] for name in results.settings[n]} for n, cell in levels.items()}
+    fits = matching(own_settings, {n: own[0] for n, own in drawn.items()}, panels)
     fitting, points = grouped(fits, lambda pair: pair[1]), []
     for n, own in drawn.items():
         beside = [levels[cell] for cell, _ in fitting.get(n, ())]
@@ -40,14 +51,14 @@ def _against(results: Results, axis: str, title: str, caption: str) -> Chart:
             beside = [cell for cell in beside if results.sweep["cells"][cell["cell"]]["baseline"]][:_LEVELS]
         for cell in (*own, *beside):
             names = series if cell[axis] is not None else list(dict.fromkeys([*series, "order"]))
-            where = described(own[0], panels), described(cell, names) or cell["order"], cell[axis]
+            where = described(own[0], panels), cell_name(cell, names), cell[axis]
             points.append(Point(*where, cell["test_f1"], cell["test_f1_std"], cell["runs"]))
     joined = (line for own in drawn.values() for line in grouped(own, lambda cell: key(cell, series)).values())
     return Chart(title, caption + follower_caption(results, axis, joined), "lines", axis, "test F1", points)
 
 
 def probes_chart(results: Results) -> Chart:
-    cells = [cell for cell in finished_cells(results) if cell["adv_f1"] is not None]
+    cells = under_each_backbone([cell for cell in finished_cells(results) if cell["adv_f1"] is not None])
     name, points = namer(cells, results.axes), []
     runs = keys_by_cell(results.finished)
     for cell in cells:
@@ -62,7 +73,7 @@ def probes_chart(results: Results) -> Chart:
 
 
 def dev_chart(results: Results) -> Chart:
-    logs, cells = results.logs | results.pruned, results.cells.rows(named=True)
+    logs, cells = results.logs | results.pruned, under_each_backbone(results.cells.rows(named=True))
     runs = keys_by_cell(results.runs)
     name, points, several = namer(cells, results.axes), [], False
     for cell in cells:
@@ -78,8 +89,9 @@ def dev_chart(results: Results) -> Chart:
 
 def _dev_scores(log: Log) -> list[tuple[float, float, float, str]]:
     """(which stop, share of training, dev F1, id). Seeds differ a little in their updates, and so in the shares."""
+    steps = log.summary.get("updates", 100)  # a method that counts no updates logs percent of its training
     try:
-        curve = [(step / log.summary["updates"], score) for step, score in log.dev_curve()]
+        curve = [(step / steps, score) for step, score in log.dev_curve()]
     except UNREADABLE:
         return []
     return [(stop if share < 1 else math.inf, share, score, log.id) for stop, (share, score) in enumerate(curve)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from asqp.plan.axes import APART, applies, described, key
+from asqp.plan.axes import APART, applies, cell_name, described, key
 from asqp.report.charts.chart import grouped
 from asqp.report.pairing import OLD_LOG
 from asqp.report.results import Results
@@ -14,10 +14,12 @@ from asqp.report.table import Row
 
 #: More series than there are colours are spread over panels.
 _SERIES = 10
+#: What a figure is there to compare, so these never make panels.
+_COMPARED = ("method", "order")
 
 
 def facets(cells: Sequence[Row], axes: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The axes that make panels, and those that make series. Orders always share a panel."""
+    """The axes that make panels, and those that make series."""
 
     def most_series(panels: Sequence[str]) -> int:
         groups = grouped(cells, lambda cell: key(cell, panels)).values()
@@ -25,7 +27,7 @@ def facets(cells: Sequence[Row], axes: Sequence[str]) -> tuple[list[str], list[s
 
     panels = [name for name in axes if name in APART]
     for name in axes:
-        if name != "order" and most_series(panels) > max(_SERIES, most_series([*panels, name])):
+        if name not in _COMPARED and most_series(panels) > max(_SERIES, most_series([*panels, name])):
             panels.append(name)
     return panels, [name for name in axes if name not in panels]
 
@@ -36,10 +38,10 @@ def apart_from(results: Results, cells: Sequence[Row], axis: str) -> tuple[list[
     A setting that follows an axis is blank in the cells that come back, unless `include` gave it to the cell.
     """
     design = results.design
-    followers = [name for name in design.followers if name not in (*APART, "order", axis)]
+    followers = [name for name in design.followers if name not in (*APART, *_COMPARED, axis)]
 
     def as_stated(cell: Row, name: str) -> Any:
-        if name not in design.set_by_include[cell["cell"]] or not applies(cell, name):
+        if name not in design.set_by_include[cell["cell"]] or not applies(results.settings[cell["cell"]], name):
             return None
         return "null" if cell[name] is None else cell[name]
 
@@ -58,7 +60,18 @@ def follower_caption(results: Results, axis: str, lines: Iterable[Sequence[Row]]
 def namer(cells: Sequence[Row], axes: Sequence[str]) -> Callable[[Row], tuple[str, str]]:
     """Gives a cell's panel and series."""
     panels, series = facets(cells, axes)
-    return lambda cell: (described(cell, panels), described(cell, series) or cell["order"])
+    return lambda cell: (described(cell, panels), cell_name(cell, series))
+
+
+def under_each_backbone(cells: Sequence[Row]) -> list[Row]:
+    """A cell without a backbone is repeated for each backbone on its dataset, so that it stands in their panels."""
+    with_one = grouped((cell for cell in cells if cell["backbone"]), lambda cell: cell["dataset"])
+    backbones = {dataset: dict.fromkeys(cell["backbone"] for cell in own) for dataset, own in with_one.items()}
+    return [
+        cell | {"backbone": backbone}
+        for cell in cells
+        for backbone in ([cell["backbone"]] if cell["backbone"] else backbones.get(cell["dataset"], [None]))
+    ]
 
 
 def finished_cells(results: Results) -> list[Row]:

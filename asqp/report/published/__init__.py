@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 import yaml
 
-from asqp.config.settings import DEFAULTS, Settings
+from asqp.config.settings import ABOUT, DEFAULTS, Settings
 from asqp.plan.axes import Values, described, key
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
@@ -16,7 +16,7 @@ from asqp.report.table import Row, Table, heading, number
 _FOLDER = Path(__file__).parent
 _VARIED = ("dataset", "fraction", "backbone", "order", "top_k", "template", "augment")
 #: These bear on the attack, on memory or on how batches are drawn. A cell matches a paper with any value of them.
-_ALWAYS_OPEN = ("attack", "tries", "gate", "fluency", "gradient_checkpointing", "random_batches")
+_ALWAYS_OPEN = ("attack", "random_batches", *(name for name, about in ABOUT.items() if not about.keyed))
 _OTHER_NAMES = {"t5-base": "google-t5/t5-base"}
 
 
@@ -55,7 +55,7 @@ def _by_settings() -> list[tuple[list[str], dict[tuple[Any, ...], Row]]]:
 
 def published(cell: Values) -> Row | None:
     """The published result for a cell's settings. Its `adv_f1` is there only if the same teacher attacked."""
-    cell = {**cell, "backbone": _OTHER_NAMES.get(cell["backbone"], cell["backbone"])}
+    cell = {**cell, "backbone": _OTHER_NAMES.get(backbone := cell.get("backbone", ""), backbone)}
     for names, rows in _by_settings():
         if row := rows.get(_key(cell, names)):
             return row if row["attack"] == cell.get("attack") else row | {"adv_f1": None}
