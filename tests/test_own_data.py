@@ -2,6 +2,7 @@
 
 import json
 import random
+import runpy
 
 import jsonschema
 import loading
@@ -10,7 +11,7 @@ import yaml
 from conftest import ROOT, run, write_jsonl
 
 from asqp.config.schema import sweep_schema
-from asqp.config.spec import Prune, Resources, Search, SpecReader, Wandb
+from asqp.config.spec import KEYS, Prune, Resources, Search, Wandb
 from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.data.quads import Example, Quad
@@ -123,13 +124,18 @@ def test_the_first_sweep_file_follows_the_hardware_the_size_and_the_script(sampl
     assert base([Example(f"茶很好喝{n}", (COLD,)) for n in range(30)])["backbone"] == "google/mt5-small"
 
 
+def test_the_schema_and_the_docs_tables_follow_the_declarations():
+    for path, text in runpy.run_path(ROOT / "docs/write_tables.py")["written_files"]().items():
+        assert path.read_text() == text, "run: python docs/write_tables.py"
+    assert run("schema").stdout == (ROOT / "sweeps/sweep.schema.json").read_text()
+
+
 def test_the_schema_takes_every_shipped_sweep_and_knows_every_key():
     schema = sweep_schema()
-    assert json.loads((ROOT / "sweeps/sweep.schema.json").read_text()) == schema, "run: asqp schema"
     jsonschema.Draft7Validator.check_schema(schema)
     for path in ROOT.glob("sweeps/*.yaml"):
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
-    assert schema["properties"].keys() == {*SpecReader.KEYS, "profiles"}
+    assert schema["properties"].keys() == {*KEYS, "profiles"}
     for key, kind in {"prune": Prune, "resources": Resources, "search": Search, "wandb": Wandb}.items():
         assert schema["definitions"][f"key-{key}"]["anyOf"][0]["properties"].keys() == kind.__dataclass_fields__.keys()
     for wrong in ("base: {top_k: 30}", "axes: {order: [dol]}", "base: {lr: fast}", "profiles: {cpu: {seed: [1]}}"):

@@ -7,9 +7,9 @@ from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
-from asqp.compat.table import ATTRIBUTES, KEYWORDS, MODULES, NAMES, OVERRIDES
+from asqp.compat.table import ATTRIBUTES, KEYWORDS, METHODS, MODULES, NAMES, OVERRIDES
 
-ALIASED = frozenset({*NAMES, *ATTRIBUTES, *KEYWORDS, *OVERRIDES} - set(MODULES))
+ALIASED = frozenset({*NAMES, *ATTRIBUTES, *KEYWORDS, *METHODS, *OVERRIDES} - set(MODULES))
 
 
 def located(path: str) -> Any:
@@ -30,6 +30,9 @@ def add_aliases(module: ModuleType) -> None:
     for name, renamed in ATTRIBUTES.get(short, {}).items():
         for old, new in renamed.items():
             setattr(getattr(module, name), old, _alias(new))
+    for name, methods in METHODS.get(short, {}).items():
+        for old, path in methods.items():
+            setattr(getattr(module, name), old, located(path))
     for path, renamed in KEYWORDS.get(short, {}).items():
         outer, _, name = path.rpartition(".")
         owner = getattr(module, outer) if outer else module

@@ -119,9 +119,11 @@ NAMES = {
     "sweep.logbook": {"Logbook": "launcher.wandb_logger.WandbLogger"},
     "sweep.origins": {"ORIGINS_FILE": "store.sweeps.ORIGINS_FILE", "record_origins": "compat.launch.record_origins"},
     "sweep.preflight": {"disk_needed": "compat.launch.disk_needed", "preflight": "compat.launch.preflight"},
+    "sweep.ranges": {"read_range": "compat.sweep_files.read_range"},
     "sweep.rewrites": {"NoRewrites": "errors.NoRewrites"},
     "sweep.schedule": {"Segment": "plan.plan.Segment"},
     "sweep.search.schedule": {"CLAIM": "store.store.CLAIM", "UNTUNED": "store.store.UNTUNED"},
+    "sweep.spec": {"SpecReader": "compat.sweep_files.SpecReader"},
     "sweep.worker": {
         "run_job": "compat.jobs.run_job",
         "run_scoring": "compat.jobs.run_scoring",
@@ -147,6 +149,11 @@ REPLACED = {
 ATTRIBUTES = {
     "launcher.status_file": {"StatusFile": {"underway": "running"}},
     "scheduling.placement": {"Placement": {"share": "allocation", "shares": "allocations"}},
+}
+
+#: By today's module and class: methods of 0.4.0 that only compat has.
+METHODS = {
+    "config.nodes": {"Node": {name: f"compat.node_methods.{name}" for name in ("items", "number", "word")}},
 }
 
 #: By today's module and function: parameters of 0.4.0, each with today's name.

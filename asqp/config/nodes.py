@@ -14,7 +14,7 @@ import yaml
 from asqp.errors import InputError, quoted, suggestion
 
 SIZE_LIMIT = 1_000_000
-_DEPTH_LIMIT = 20
+DEPTH_LIMIT = 20
 _WORDS: dict[str, Any] = (
     dict.fromkeys(("", "~", "null"))
     | dict.fromkeys(("true", "yes", "on"), True)
@@ -40,32 +40,30 @@ class Node:
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     def wrong(self, wanted: str) -> InputError:
-        found = "nothing is given" if self.value is None else f"{quoted(self.plain())} is not allowed"
-        return self.error(f"{found}. Give {wanted}.")
+        return self.error(not_allowed(self.plain(), wanted))
 
     def mapping(self, example: str, keys: Collection[str] | None = None) -> dict[str, "Node"]:
         if not isinstance(self.value, dict):
             raise self.wrong(f"keys and values, such as {example}")
         for key, node in self.value.items():
             if keys is not None and key not in keys:
-                remedy = suggestion(key, keys) or f" The keys here are {', '.join(keys)}."
-                raise node.error(f"there is no key {quoted(key)}.{remedy}")
+                raise node.error(no_key(key, keys))
         return self.value
 
-    def items(self, example: str) -> list["Node"]:
-        if not isinstance(self.value, list):
-            raise self.wrong(f"a list, such as {example}")
-        return self.value
 
-    def number(self, wanted: str, low: float, high: float, whole: bool = False) -> Any:
-        if type(self.value) not in ((int,) if whole else (int, float)) or not low <= self.value <= high:
-            raise self.wrong(wanted)
-        return self.value
+def not_allowed(value: Any, wanted: str) -> str:
+    found = "nothing is given" if value is None else f"{quoted(value)} is not allowed"
+    return f"{found}. Give {wanted}."
 
-    def word(self, options: Collection[str]) -> str:
-        if not isinstance(self.value, str) or self.value not in options:
-            raise InputError(f"{self.wrong('one of ' + ', '.join(options))}{suggestion(self.plain(), options)}")
-        return self.value
+
+def no_key(key: str, keys: Collection[str]) -> str:
+    return f"there is no key {quoted(key)}." + (suggestion(key, keys) or f" The keys here are {', '.join(keys)}.")
+
+
+def key_path(path: str, key: str) -> str:
+    """Such as `axes.top_k` or `axes.lexicon.min_count`. A key of another shape is quoted."""
+    shown = key if re.fullmatch(r"[\w<-]{1,40}(\.\w{1,40})?", key) else quoted(key)
+    return f"{path}.{shown}" if path else shown
 
 
 def parse_yaml(text: str, origin: str, lines: bool = True) -> Node:
@@ -113,7 +111,7 @@ class _Builder:
             raise InputError(f"{place}: YAML tags such as {quoted(event.tag)} are not supported. Remove the tag.")
         if isinstance(event, yaml.ScalarEvent):
             node = Node(event.value if event.style else _scalar(event.value), place, len(event.value) + 1)
-        elif depth >= _DEPTH_LIMIT:
+        elif depth >= DEPTH_LIMIT:
             raise _too_deep(place)
         elif isinstance(event, yaml.SequenceStartEvent):
             items = [self._node(item, path, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
@@ -124,7 +122,7 @@ class _Builder:
         if node.size > SIZE_LIMIT:
             raise node.error("the file is over 1 MB once its aliases are expanded. Use fewer nested aliases.")
         if event.anchor:
-            if _depth(node) > _DEPTH_LIMIT:
+            if _depth(node) > DEPTH_LIMIT:
                 raise _too_deep(place)
             self._anchors[event.anchor] = node
         return node
@@ -138,8 +136,7 @@ class _Builder:
         for event in self._until(yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise InputError(f"{self._place(event, path)}: a key must be a word. Check the brackets.")
-            shown = event.value if re.fullmatch(r"[\w<-]{1,40}", event.value) else quoted(event.value)
-            inner = f"{path}.{shown}" if path else shown
+            inner = key_path(path, event.value)
             place = self._place(event, inner)
             if event.value in entries:
                 raise InputError(f"{place}: the key is repeated (see {entries[event.value].place}). Remove one.")
@@ -151,7 +148,7 @@ class _Builder:
 
 
 def _too_deep(place: str) -> InputError:
-    return InputError(f"{place}: the nesting is over {_DEPTH_LIMIT} levels deep. Check the brackets.")
+    return InputError(f"{place}: the nesting is over {DEPTH_LIMIT} levels deep. Check the brackets.")
 
 
 def _depth(node: Node) -> int:

@@ -1,116 +1,109 @@
 """A JSON Schema of sweep files, for editors. `load_sweep` has the last word on what is valid."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
-from asqp.config.settings import ABOUT, DEFAULTS, Settings
-from asqp.data.datasets import BUILT_IN
-from asqp.data.labels import MEANINGS
-from asqp.engines import ENGINES
-from asqp.registry import ORDER_STRATEGIES as STRATEGIES
-from asqp.targets.orders import BASELINES, ORDERS
+from asqp.config.settings import ABOUT, REGISTRY_OF, Settings
+from asqp.config.spec import KEYS, PROFILES, SPEC
+from asqp.targets.orders import ORDERS
 
 Schema = dict[str, Any]
 
 #: Editors that read YAML 1.1 take 1e-4 for a string.
-_EXPONENT = {"type": "string", "pattern": r"^[0-9.]+[eE][-+]?[0-9]+$"}
-_WRITERS = ["rules", "bundled"]
-_OFFERED = {
-    "dataset": list(BUILT_IN),
-    "teacher": _WRITERS,
-    "attack": [*_WRITERS, "none"],
-    "backbone": ["google-t5/t5-small", "google-t5/t5-base", "google/flan-t5-base"],
-}
+_EXPONENT = r"^[0-9.]+[eE][-+]?[0-9]+$"
+_OPTION = r"^[A-Za-z][A-Za-z0-9_-]*\.[^.]+$"
 
 
-def _keys(properties: dict[str, Schema], *required: str) -> Schema:
-    schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    return schema | ({"required": list(required)} if required else {})
+def sweep_schema() -> Schema:
+    declared, fields = SPEC.json_schema(), Settings.model_json_schema()["properties"]
+    keys = {key: _for_editors(declared["properties"][key], declared["$defs"]) for key in KEYS}
+    name = keys.pop("name")
+    shared = {key: _named(f"key-{key}") for key in keys}
+    profiles = _for_editors({"description": PROFILES.help, "type": "object"}) | {"additionalProperties": _keys(shared)}
+    number = _for_editors({"type": "number"})
+    span = _keys({"low": number, "high": number, "log": {"type": "boolean"}}) | {"required": ["low", "high"]}
+    definitions = {
+        "option": {"description": "An option of a plugin", "type": ["boolean", "number", "string", "null"]},
+        "setting-name": {"anyOf": [{"enum": list(ABOUT)}, {"type": "string", "pattern": _OPTION}]},
+        "settings": _each_setting(lambda value: value),
+        "axes": _each_setting(_list),
+        "selector": _each_setting(lambda value: {"anyOf": [value, _list(value)]}),
+        "ranges": _each_setting(lambda value: {"anyOf": [span, _list(value)]}, searched=True),
+        "built-in": _built_in_only(),
+    }
+    for key, schema in keys.items():
+        notes = {note: schema.pop(note) for note in ("description", "default") if note in schema}
+        definitions[f"key-{key}"] = notes | {"anyOf": [schema, {"type": "null"}]}
+    no_plugins = {"properties": {"plugins": False}}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "asqp sweep file",
+        **_keys({"name": name, **shared, "profiles": profiles}),
+        "required": ["name"],
+        "if": {"allOf": [no_plugins, {"properties": {"profiles": {"additionalProperties": no_plugins}}}]},
+        "then": _named("built-in"),
+        "definitions": {name: _setting(name, field) for name, field in fields.items()} | definitions,
+    }
+
+
+def offered(name: str) -> list[str]:
+    """The values that are offered for a setting, whichever plugins are in use."""
+    offers, registry = ABOUT[name].offers, REGISTRY_OF.get(name)
+    added = registry.keys() - registry.built_in.keys() if registry else ()
+    return [word for word in (offers() if offers else ()) if word.partition(":")[0] not in added]
+
+
+def _setting(name: str, field: Schema) -> Schema:
+    about, examples = ABOUT[name], offered(name)
+    text = f"{about.help.rstrip('.')}. Takes {about.takes.format(', '.join(examples))}."
+    schema: Schema = _for_editors(field | {"description": text})
+    return schema | ({"examples": examples + list(ORDERS) * (name == "order")} if examples else {})
+
+
+def _built_in_only() -> Schema:
+    """In a file that names no plugins, another name of a class is a typo. This holds at every depth."""
+    properties: Schema = {"polarities": True}
+    for name in REGISTRY_OF:
+        words = [re.sub(":.*", ":.+", word) for word in (*offered(name), *ORDERS * (name == "order"))]
+        pattern = {"pattern": f"^({'|'.join(words)})$"}
+        properties[name] = pattern | {"items": pattern}
+    return {"properties": properties, "additionalProperties": _named("built-in"), "items": _named("built-in")}
+
+
+def _for_editors(part: Any, classes: Schema | None = None) -> Any:
+    """Pydantic's schema with its classes written out, and with plain text for Markdown."""
+    if isinstance(part, list):
+        return [_for_editors(item, classes) for item in part]
+    if not isinstance(part, dict):
+        return part
+    if classes and "$ref" in part:
+        part = classes[part["$ref"].rpartition("/")[2]] | part | {"additionalProperties": False}
+    part = {key: _for_editors(value, classes) for key, value in part.items() if key not in ("$ref", "title")}
+    if not isinstance(part.get("default"), str | int | float):  # any other stands for a key that is left out
+        part.pop("default", None)
+    if "description" in part:
+        part["description"] = re.sub(r"\[(.*?)\]\(.*?\)|\*\*", r"\1", part["description"])
+    if "definition" in part:
+        part["allOf"] = [_named(part.pop("definition"))]
+    if part.get("type") == "number":
+        part |= {"type": ["number", "string"], "pattern": _EXPONENT}
+    return part
+
+
+def _each_setting(shape: Callable[[Schema], Schema], searched: bool = False) -> Schema:
+    names = [name for name, about in ABOUT.items() if about.searchable or not searched]
+    options = {"patternProperties": {_OPTION: shape(_named("option"))}}
+    return _keys({name: shape(_named(name)) for name in names}) | options
+
+
+def _keys(properties: dict[str, Schema]) -> Schema:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def _list(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
 
-def _whole(low: int, high: int) -> Schema:
-    return {"type": "integer", "minimum": low, "maximum": high}
-
-
 def _named(name: str) -> Schema:
     return {"$ref": f"#/definitions/{name}"}
-
-
-def _setting(name: str, field: Schema) -> Schema:
-    kinds = field.get("anyOf") or [{key: field[key] for key in field if key not in ("title", "description", "default")}]
-    if name == "order":
-        kinds = [{"enum": [*STRATEGIES, *BASELINES, *ORDERS]}]
-    kinds = kinds + [_EXPONENT] * any(kind.get("type") == "number" for kind in kinds)
-    schema = {"description": f"Takes {ABOUT[name].described()}.", "default": field["default"], "anyOf": kinds}
-    return schema | ({"examples": _OFFERED[name]} if name in _OFFERED else {})
-
-
-def sweep_schema() -> Schema:
-    number = {"anyOf": [{"type": "number"}, _EXPONENT]}
-    share = {"type": "number", "exclusiveMinimum": 0, "maximum": 1}
-    selector, seeds, rungs = _named("selector"), _list(_whole(0, 2**32)) | {"uniqueItems": True}, _list(share)
-    amounts = {"cpu": _whole(1, 10**9), "gpu": {"type": "number", "minimum": 0, "maximum": 1}}
-    span = _keys({"low": number, "high": number, "log": {"type": "boolean"}}, "low", "high")
-
-    def overrides(changes: Schema) -> Schema:
-        return _list(_keys({"when": selector, "set": changes}, "when", "set"))
-
-    keys: dict[str, tuple[str, Schema]] = {
-        "base": ("Settings of every cell.", _named("settings")),
-        "axes": ("Every combination of these values is a cell.", _keys({n: _list(_named(n)) for n in DEFAULTS})),
-        "overrides": ("Settings that follow an axis.", overrides(_named("settings"))),
-        "exclude": ("Cells to leave out.", _list(selector)),
-        "include": ("Cells beside the combinations.", _list(selector)),
-        "seeds": ("Each cell has one run for each.", seeds),
-        "baseline": ("The cells that differences are taken against. They are never pruned.", selector),
-        "prune": (
-            "At which shares of training weak cells stop, and which share goes on.",
-            _keys(
-                {"rungs": rungs, "keep": share, "never": _list(selector)}
-                | {"within": _list({"enum": list(DEFAULTS)}), "bracket": _whole(2, 256)},
-            ),
-        ),
-        "resources": ("What one run takes.", _keys(amounts | {"overrides": overrides(_keys(amounts))})),
-        "fallback_dataset": ("Stands in for a benchmark that is missing.", {"enum": list(BUILT_IN)}),
-        "keep_weights": ("Whose final weights stay on disk.", {"enum": ["best", "all", "none"]}),
-        "log_text": ("Whether sentences go into the W&B logs and the report.", {"type": "boolean"}),
-        "wandb": (
-            "Where the logs go.",
-            _keys(
-                {"project": {"type": "string"}, "entity": {"type": "string"}, "mode": {"enum": ["online", "offline"]}}
-            ),
-        ),
-        "search": (
-            "Settings that Optuna tunes before the cells run.",
-            _keys(
-                {"ranges": _keys({name: {"anyOf": [span, _list(_named(name))]} for name in DEFAULTS})}
-                | {"trials": _whole(1, 1000), "per": {"enum": ["cell", "backbone"]}, "tune_on": selector}
-                | {"parallel": _whole(1, 256), "seeds": seeds, "rungs": rungs, "keep": share},
-                "ranges",
-            ),
-        ),
-        "retries": ("How often a launch tries a failed run again.", _whole(0, 100)),
-        "checkpoint_minutes": ("The least time between two checkpoints.", {"type": "number", "minimum": 0}),
-        "engine": ("How runs are computed. It changes no key.", {"enum": list(ENGINES)}),
-        "polarities": (
-            "What the data's other polarities stand for.",
-            {"type": "object", "additionalProperties": {"enum": list(MEANINGS)}},
-        ),
-    }
-    own = {key: {"description": text, "anyOf": [schema, {"type": "null"}]} for key, (text, schema) in keys.items()}
-    name = {"description": "Names the sweep's folder and its logs.", "type": "string"}
-    profiles = {"description": "Smaller sweeps. `cpu` is used where there is no GPU.", "type": "object"}
-    shared = {key: _named(f"key-{key}") for key in own}
-    fields = Settings.model_json_schema()["properties"]
-    return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "asqp sweep file",
-        **_keys({"name": name, **shared, "profiles": profiles | {"additionalProperties": _keys(shared)}}, "name"),
-        "definitions": {name: _setting(name, field) for name, field in fields.items()}
-        | {"settings": _keys({name: _named(name) for name in DEFAULTS})}
-        | {"selector": _keys({name: {"anyOf": [_named(name), _list(_named(name))]} for name in DEFAULTS})}
-        | {f"key-{key}": schema for key, schema in own.items()},
-    }

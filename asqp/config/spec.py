@@ -1,14 +1,18 @@
-"""What a sweep file says, once its profile is applied and every value is checked."""
+"""The keys of a sweep file. Each is declared here, and its checks, the schema and the docs' tables follow."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any
 from unicodedata import normalize
 
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, StrictStr, TypeAdapter
+
+from asqp.config.choices import Axes, Selector, Selectors, SettingName, Values
 from asqp.config.nodes import Node
-from asqp.config.ranges import Range, read_range
-from asqp.config.settings import DEFAULTS, checked_setting
+from asqp.config.ranges import Ranges
+from asqp.config.settings import setting_fields
+from asqp.config.validation import Key, Refusal, must, one_of, read_as, section, takes, validated
 from asqp.data.datasets import BUILT_IN
 from asqp.data.labels import MEANINGS
 from asqp.engines import ENGINES
@@ -24,29 +28,84 @@ def matches(selector: Choices, settings: Mapping[str, Any]) -> bool:
     return all(settings.get(name) in values for name, values in selector.items())
 
 
+_NAME = "a name, not a path: up to 60 letters, digits, spaces and ._+- (quote a bare number)"
+_LABEL = "a name of up to 128 letters, digits, spaces and ._+-"
+_GPU = "a share of one GPU from 0.01 to 1, or 0 for none: a run uses one GPU at most"
+_OVERRIDE = "{when: {order: paraphrase}, set: {lr: 3e-4}}"
+_AMOUNTS_OVERRIDE = "{when: {backbone: Qwen/Qwen2.5-7B-Instruct}, set: {gpu: 1}}"
+_SEARCH = "{trials: 12, ranges: {lr: {low: 1e-5, high: 1e-3, log: true}, batch_size: [8, 16]}}"
+_BOTH = "an override needs both when and set"
+
+# fmt: off
+Name = Annotated[
+    StrictStr, takes(_NAME), AfterValidator(lambda name: normalize("NFC", name)),
+    must(re.compile(r"\w([\w .+-]{0,58}\w)?").fullmatch, _NAME),
+]
+Plugins = Annotated[
+    tuple[Annotated[StrictStr, Field(pattern=r"^[^\x00-\x1f]+$"), takes("a Python file or a module's name")], ...],
+    takes("a list, such as [mine.py]"),
+]
+_Label = Annotated[StrictStr, takes(_LABEL), must(re.compile(r"\w[\w .+-]{0,127}").fullmatch, _LABEL)]
+_Keep = Annotated[StrictFloat, Field(ge=1e-9, le=1), takes("a share above 0 and up to 1")]
+_Rung = Annotated[StrictFloat, Field(ge=1e-6, le=1 - 1e-6), takes("a share of training above 0 and below 1")]
+_Rungs = Annotated[
+    tuple[_Rung, ...], takes("a list, such as [0.25, 0.5]"),
+    must(lambda rungs: len(rungs) <= 20 and list(rungs) == sorted(set(rungs)), "up to 20 rungs, in rising order"),
+]
+_Seeds = Annotated[
+    tuple[Annotated[StrictInt, Field(ge=0, le=2**32), takes("a whole number from 0 up")], ...],
+    Field(json_schema_extra={"uniqueItems": True, "minItems": 1}), takes("a list, such as [5, 10]"),
+    must(lambda seeds: 0 < len(seeds) == len(set(seeds)), "at least one seed, and each seed once"),
+]
+_Cpu = Annotated[StrictInt, Field(ge=1, le=10**9), takes("a whole number of cores from 1 up")]
+_Gpu = Annotated[StrictFloat, Field(ge=0, le=1), takes(_GPU), must(lambda gpu: gpu == 0 or gpu >= 0.01, _GPU)]
+
+
 @dataclass(frozen=True)
 class Override:
-    when: Choices
-    set: dict[str, Any]
+    when: Annotated[Selector, Key("Selects the cells")]
+    set: Annotated[Values, Key("The settings that they get")]
 
 
 @dataclass(frozen=True)
 class Prune:
-    rungs: tuple[float, ...] = ()
-    keep: float = 0.5
-    never: tuple[Choices, ...] = ()
-    within: tuple[str, ...] = ("dataset", "fraction", "backbone", "augment")
-    bracket: int = 16
+    rungs: Annotated[_Rungs, Key("Shares of training at which to prune", f"`{list(DEFAULT_RUNGS)}`")] = ()
+    keep: Annotated[_Keep, Key("The share of a stratum that goes on at each rung, rounded up. Ties go on too.")] = 0.5
+    never: Annotated[Selectors, Key("Selectors of cells that always finish")] = ()
+    within: Annotated[tuple[SettingName, ...], takes("a list, such as [dataset, fraction]"), Key(
+        "The settings that define a **stratum**: the cells that are ranked against each other",
+    )] = ("dataset", "fraction", "backbone", "augment")
+    bracket: Annotated[StrictInt, Field(ge=2, le=256), takes("a number of cells from 2 to 256"), Key(
+        "A stratum with more cells is dealt into brackets of at most this size, which bounds the paused runs on disk",
+    )] = 16
 
 
 @dataclass(frozen=True)
-class Resources:
+class _Amounts:
+    cpu: Annotated[_Cpu | None, Key("Cores for one run")] = None
+    gpu: Annotated[_Gpu | None, Key("The share of a GPU for one run")] = None
+
+
+@dataclass(frozen=True)
+class _AmountsOverride:
+    when: Annotated[Selector, Key("Selects the cells")]
+    set: Annotated[_Amounts, section(_Amounts, "{gpu: 0.5, cpu: 4}"), Key("What each of their runs takes")]
+
+    def override(self) -> Override:
+        return Override(self.when, {name: amount for name, amount in vars(self.set).items() if amount is not None})
+
+
+@dataclass(frozen=True)
+class Resources(_Amounts):
     """What one run takes. `None` leaves it to the hardware."""
 
-    cpu: int | None = None
-    gpu: float | None = None
-    #: Each sets `cpu`, `gpu` or both for some cells.
-    overrides: tuple[Override, ...] = ()
+    overrides: Annotated[
+        tuple[Annotated[
+            Override, read_as(_AmountsOverride), section(_AmountsOverride, _AMOUNTS_OVERRIDE, _BOTH),
+            AfterValidator(_AmountsOverride.override),
+        ], ...],
+        takes(f"a list, such as [{_AMOUNTS_OVERRIDE}]"), Key("Each sets `cpu`, `gpu` or both for some cells"),
+    ] = ()
 
     def of(self, settings: Mapping[str, Any]) -> "Resources":
         """For the cell with these effective settings."""
@@ -59,234 +118,138 @@ class Resources:
 
 @dataclass(frozen=True)
 class Wandb:
-    project: str | None = None
-    entity: str | None = None
-    mode: str | None = None
+    project: Annotated[_Label | None, Key("The W&B project")] = None
+    entity: Annotated[_Label | None, Key("The W&B user or team")] = None
+    mode: Annotated[str | None, one_of("online", "offline"), Key("Whether logs are sent as they are written")] = None
 
 
 @dataclass(frozen=True)
 class Search:
-    ranges: dict[str, Range]
-    trials: int = 12
-    #: `cell` or `backbone`.
-    per: str = "cell"
-    #: Under `per: backbone`, selects the cell that the trials train.
-    tune_on: Choices | None = None
-    #: How many trials of a study are proposed at a time.
-    parallel: int = 4
-    #: Empty for the sweep's first.
-    seeds: tuple[int, ...] = ()
-    rungs: tuple[float, ...] = (0.5,)
-    keep: float = 0.5
+    ranges: Annotated[Ranges, Key("For each setting, a list of values, or `low` and `high` with or without `log`")]
+    trials: Annotated[StrictInt, Field(ge=1, le=1000), takes("a number of trials from 1 to 1000"), Key(
+        "Trials in each study",
+    )] = 12
+    per: Annotated[str, one_of("cell", "backbone"), Key("Whether each cell or each backbone has a study")] = "cell"
+    tune_on: Annotated[Selector | None, Key("Under `per: backbone`, selects the cell that the trials train")] = None
+    parallel: Annotated[StrictInt, Field(ge=1, le=256), takes("a number of trials from 1 to 256"), Key(
+        "How many trials of a study are proposed at a time",
+    )] = 4
+    seeds: Annotated[_Seeds, Key("A trial's score is the mean over these, or else that of the sweep's first")] = ()
+    rungs: Annotated[_Rungs, Key("Shares of training at which to prune trials")] = (0.5,)
+    keep: Annotated[_Keep, Key("The share of the trials that goes on at each rung")] = 0.5
+
+
+def _with_default_rungs(given: Any) -> Any:
+    return {"rungs": DEFAULT_RUNGS} | given
+
+
+def _tunes_on_a_cell(search: Search) -> Search:
+    if search.tune_on and search.per == "cell":
+        raise Refusal("each cell is tuned on itself. Add `per: backbone`, or remove this key.", "tune_on")
+    return search
 
 
 @dataclass(frozen=True)
 class Spec:
-    name: str
-    base: dict[str, Any] = field(default_factory=dict)
-    axes: Choices = field(default_factory=dict)
-    overrides: tuple[Override, ...] = ()
-    exclude: tuple[Choices, ...] = ()
-    include: tuple[Choices, ...] = ()
-    seeds: tuple[int, ...] = (5, 10, 15, 20, 25)
-    baseline: Choices | None = None
-    prune: Prune = Prune()
-    resources: Resources = Resources()
-    fallback_dataset: str | None = None
-    keep_weights: str = "best"
-    log_text: bool = True
-    wandb: Wandb = Wandb()
-    #: Where each key of the file stands, and each (setting, value).
+    """What a sweep file says, once its profile is applied and every value is checked."""
+
+    name: Annotated[Name, Key(
+        "Names the report's folder and the W&B groups. Up to 60 letters, digits, spaces and `._+-`.",
+    )]
+    base: Annotated[Values, Key("Settings that all cells share")] = field(default_factory=dict)
+    axes: Annotated[Axes, Key(
+        "Settings with a list of values each. Every combination is a cell.",
+    )] = field(default_factory=dict)
+    overrides: Annotated[
+        tuple[Annotated[Override, section(Override, _OVERRIDE, _BOTH)], ...], takes(f"a list, such as [{_OVERRIDE}]"),
+        Key("`{when: selector, set: settings}`, applied in order"),
+    ] = ()
+    exclude: Annotated[Selectors, Key("Selectors of cells to leave out")] = ()
+    include: Annotated[Selectors, Key(
+        "More cells, over `base`. A list gives one cell per value. What an entry states is not overridden.",
+    )] = ()
+    seeds: Annotated[_Seeds, Key("Each cell has one run for each")] = (5, 10, 15, 20, 25)
+    baseline: Annotated[Selector | None, Key(
+        "A selector of cells that are never pruned, and that [the others are compared with](reports.md#statistics)",
+        "None",
+    )] = None
+    prune: Annotated[Prune, BeforeValidator(_with_default_rungs), section(Prune, "{rungs: [0.5], keep: 0.5}"), Key(
+        "[When weak cells stop](#pruning), and which share goes on", "No pruning",
+    )] = Prune()
+    resources: Annotated[Resources, section(Resources, "{gpu: 0.5, cpu: 4}"), Key(
+        "[What one run takes](#resources)", "To suit the machine",
+    )] = Resources()
+    fallback_dataset: Annotated[str | None, one_of(*BUILT_IN), Key(
+        "[Stands in](#profiles) for a benchmark that is missing",
+    )] = None
+    keep_weights: Annotated[str, one_of("best", "all", "none"), Key(
+        "Whose final weights stay on disk: `best` (each stratum's best cell), `all` or `none`. "
+        "[What an earlier launch kept](workdir.md#weights) gives way only to better weights.",
+    )] = "best"
+    log_text: Annotated[StrictBool, takes("true or false"), Key(
+        "`false` keeps sentences and quads out of the report, and of W&B logs from then on. Counts stay.",
+    )] = True
+    wandb: Annotated[Wandb, section(Wandb, "{project: asqp, mode: offline}"), Key(
+        "Where the logs go: `project`, `entity`, and `mode` (`online` or `offline`)", "Project `asqp`",
+    )] = Wandb()
+    #: Where each key of the file stands, and each (setting, value). It is no key itself.
     places: dict[object, str] = field(default_factory=dict)
-    search: Search | None = None
-    #: How often a launch tries a failed run again.
-    retries: int = 3
-    #: `None` saves by time alone.
-    checkpoint_minutes: float | None = None
-    #: What the data's other polarities stand for.
-    polarities: dict[str, str] = field(default_factory=dict)
-    engine: str = "auto"
-    #: Files or module names.
-    plugins: tuple[str, ...] = ()
+    search: Annotated[
+        Annotated[Search, section(Search, _SEARCH, "ranges is missing. Say what to search")] | None,
+        Key("[Settings that Optuna tunes](search.md) before the cells run", "No search"),
+        AfterValidator(_tunes_on_a_cell),
+    ] = None
+    retries: Annotated[StrictInt, Field(ge=0, le=100), takes("a whole number from 0 to 100"), Key(
+        "How often a launch [tries a failed run again](faults.md)",
+    )] = 3
+    checkpoint_minutes: Annotated[
+        Annotated[StrictFloat, Field(ge=0, le=1e6), takes("a number of minutes, or 0 for every epoch")] | None,
+        Key(
+            "Save [checkpoints](faults.md#checkpoints) at the ends of epochs, at least so many minutes apart",
+            "By time alone, about once a minute",
+        ),
+        AfterValidator(lambda minutes: float(minutes)),
+    ] = None
+    polarities: Annotated[
+        dict[str, Annotated[str, one_of(*MEANINGS)]], takes("keys and values, such as {conflict: skip}"),
+        Key("What the data's [other polarities](data.md#formats) stand for, such as `{conflict: skip}`"),
+    ] = field(default_factory=dict)
+    engine: Annotated[str, one_of(*ENGINES), Key(
+        f"[How runs are computed](engines.md): `{'`, `'.join(ENGINES)}`. It changes no key.",
+    )] = "auto"
+    plugins: Annotated[Plugins, Key(
+        "A list of Python files or module names that [add methods, losses and other classes](extending.md)",
+    )] = ()
+# fmt: on
 
 
-class SpecReader:
-    """Has one method for each key of a sweep file."""
+KEYS = tuple(each.name for each in fields(Spec) if each.name != "places")
+#: A spec has one profile applied, so this key is none of its fields.
+PROFILES = Key("[Smaller or different sweeps](#profiles) in the same file. `cpu` is used where there is no GPU.")
+SPEC = TypeAdapter(Spec)
 
-    KEYS = tuple(name for name in Spec.__dataclass_fields__ if name != "places")
 
-    def __init__(self) -> None:
-        self._places: dict[object, str] = {}
+def read_spec(entries: Mapping[str, Node]) -> Spec:
+    """Checks the nodes of a file's top level, with the plugins that are in use."""
+    given = {key: node for key, node in entries.items() if node.value is not None or key == "name"}
+    spec: Spec = validated(SPEC, Node(given, ""), KEYS)
+    if spec.search and (both := [name for name in spec.search.ranges if name in spec.axes]):
+        raise entries["search"].error(f"{both[0]} is an axis and has a range. Remove one of the two.")
+    spec.places.update({key: node.place for key, node in entries.items()})
+    given.pop("polarities", None)  # whose keys are the data's words
+    for setting, place in _places(Node(given, ""), setting_fields()):
+        spec.places.setdefault(setting, place)
+    return spec
 
-    def read(self, entries: Mapping[str, Node]) -> Spec:
-        self._places |= {key: node.place for key, node in entries.items()}
-        given = {key: node for key, node in entries.items() if node.value is not None or key == "name"}
-        spec = Spec(**{key: getattr(self, key)(node) for key, node in given.items()}, places=self._places)
-        if spec.search and (both := [name for name in spec.search.ranges if name in spec.axes]):
-            raise entries["search"].error(f"{both[0]} is an axis and has a range. Remove one of the two.")
-        return spec
 
-    def _setting(self, name: str, node: Node) -> Any:
-        if name in self.KEYS or name == "seed":
-            key = "seeds" if name == "seed" else name
-            raise node.error(f"{name} is not a setting. Put `{key}:` at the top level of the file.")
-        value = checked_setting(name, node.plain(), node.place)
-        self._places.setdefault((name, value), node.place)
-        return value
-
-    def _choices(self, node: Node, example: str = "{order: [dlo, ilo], top_k: 3}") -> Choices:
-        choices = {}
-        for name, values in node.mapping(example).items():
-            items = values.value if isinstance(values.value, list) else [values]
-            if not items:
-                raise values.error("the list is empty. Give it a value, or remove the key.")
-            choices[name] = list(dict.fromkeys(self._setting(name, item) for item in items))
-        return choices
-
-    def _selector(self, node: Node) -> Choices:
-        if not (choices := self._choices(node)):
-            raise node.error("no setting is named, which would select every cell. Name one, as in {order: gas}.")
-        return choices
-
-    def _selectors(self, node: Node) -> tuple[Choices, ...]:
-        return tuple(map(self._selector, node.items("[{order: gas}]")))
-
-    exclude = include = _selectors
-    baseline = _selector
-
-    def name(self, node: Node) -> str:
-        name = normalize("NFC", node.value) if isinstance(node.value, str) else ""
-        if not re.fullmatch(r"\w([\w .+-]{0,58}\w)?", name):
-            raise node.wrong("a name, not a path: up to 60 letters, digits, spaces and ._+- (quote a bare number)")
-        return name
-
-    def base(self, node: Node) -> dict[str, Any]:
-        return {name: self._setting(name, value) for name, value in node.mapping("{epochs: 5}").items()}
-
-    def axes(self, node: Node) -> Choices:
-        example = "{top_k: [1, 3]}"
-        for name, values in node.mapping(example).items():
-            if name in DEFAULTS:
-                values.items("[1, 3], or move a single value to base")
-        return self._choices(node, example)
-
-    def overrides(self, node: Node) -> tuple[Override, ...]:
-        return self._overrides(node, "{when: {order: paraphrase}, set: {lr: 3e-4}}", self.base)
-
-    def _overrides(self, node: Node, example: str, read: Callable[[Node], dict[str, Any]]) -> tuple[Override, ...]:
-        overrides = []
-        for item in node.items(f"[{example}]"):
-            parts = item.mapping(example, ("when", "set"))
-            if len(parts) < 2:
-                raise item.error(f"an override needs both when and set, as in {example}.")
-            overrides.append(Override(self._selector(parts["when"]), read(parts["set"])))
-        return tuple(overrides)
-
-    def seeds(self, node: Node) -> tuple[int, ...]:
-        seeds = [seed.number("a whole number from 0 up", 0, 2**32, whole=True) for seed in node.items("[5, 10]")]
-        if not seeds or len(set(seeds)) < len(seeds):
-            raise node.wrong("at least one seed, and each seed once")
-        return tuple(seeds)
-
-    def prune(self, node: Node) -> Prune:
-        example = "{rungs: [0.5], keep: 0.5}"
-        parts = node.mapping(example, Prune.__dataclass_fields__)
-        readers = {
-            "rungs": self._rungs,
-            "keep": self._keep,
-            "never": self._selectors,
-            "within": lambda part: tuple(item.word(DEFAULTS) for item in part.items("[dataset, fraction]")),
-            "bracket": lambda part: part.number("a number of cells from 2 to 256", 2, 256, whole=True),
-        }
-        return replace(Prune(DEFAULT_RUNGS), **{key: readers[key](part) for key, part in parts.items()})
-
-    def search(self, node: Node) -> Search:
-        example = "{trials: 12, ranges: {lr: {low: 1e-5, high: 1e-3, log: true}, batch_size: [8, 16]}}"
-        parts = node.mapping(example, Search.__dataclass_fields__)
-        readers: dict[str, Callable[[Node], Any]] = {
-            "ranges": self._ranges,
-            "trials": lambda part: part.number("a number of trials from 1 to 1000", 1, 1000, whole=True),
-            "per": lambda part: part.word(("cell", "backbone")),
-            "tune_on": self._selector,
-            "parallel": lambda part: part.number("a number of trials from 1 to 256", 1, 256, whole=True),
-            "seeds": self.seeds,
-            "rungs": self._rungs,
-            "keep": self._keep,
-        }
-        if "ranges" not in parts:
-            raise node.error(f"ranges is missing. Say what to search, as in {example}.")
-        search = Search(**{key: readers[key](part) for key, part in parts.items()})
-        if search.tune_on and search.per == "cell":
-            raise parts["tune_on"].error("each cell is tuned on itself. Add `per: backbone`, or remove this key.")
-        return search
-
-    def _ranges(self, node: Node) -> dict[str, Range]:
-        if not (parts := node.mapping("{lr: {low: 1e-5, high: 1e-3, log: true}}")):
-            raise node.error("no setting is named. Name one, as in {batch_size: [8, 16]}.")
-        return {name: read_range(name, part, self._setting) for name, part in parts.items()}
-
-    @staticmethod
-    def _keep(node: Node) -> Any:
-        return node.number("a share above 0 and up to 1", 1e-9, 1)
-
-    @staticmethod
-    def _rungs(node: Node) -> tuple[float, ...]:
-        wanted = "a share of training above 0 and below 1"
-        rungs = [rung.number(wanted, 1e-6, 1 - 1e-6) for rung in node.items("[0.25, 0.5]")]
-        if rungs != sorted(set(rungs)) or len(rungs) > 20:
-            raise node.wrong("up to 20 rungs, in rising order")
-        return tuple(rungs)
-
-    def resources(self, node: Node) -> Resources:
-        parts = node.mapping("{gpu: 0.5, cpu: 4}", Resources.__dataclass_fields__)
-        example = "{when: {backbone: Qwen/Qwen2.5-7B-Instruct}, set: {gpu: 1}}"
-        overrides = self._overrides(parts["overrides"], example, self._amounts) if "overrides" in parts else ()
-        own = {key: part for key, part in parts.items() if key != "overrides"}
-        return Resources(**self._amounts(replace(node, value=own)), overrides=overrides)
-
-    @staticmethod
-    def _amounts(node: Node) -> dict[str, Any]:
-        parts = node.mapping("{gpu: 0.5, cpu: 4}", ("cpu", "gpu"))
-        cpu, gpu = parts.get("cpu"), parts.get("gpu")
-        if gpu and gpu.value != 0:
-            gpu.number("a share of one GPU from 0.01 to 1, or 0 for none: a run uses one GPU at most", 0.01, 1)
-        if cpu:
-            cpu.number("a whole number of cores from 1 up", 1, 1e9, whole=True)
-        if gpu:
-            gpu.number("a number", 0, 1)
-        return dict(node.plain())
-
-    def plugins(self, node: Node) -> tuple[str, ...]:
-        return tuple(item.value for item in node.items("[mine.py]"))
-
-    def retries(self, node: Node) -> int:
-        return int(node.number("a whole number from 0 to 100", 0, 100, whole=True))
-
-    def checkpoint_minutes(self, node: Node) -> float:
-        return float(node.number("a number of minutes, or 0 for every epoch", 0, 1e6))
-
-    def engine(self, node: Node) -> str:
-        return node.word(ENGINES)
-
-    def polarities(self, node: Node) -> dict[str, str]:
-        return {word: part.word(MEANINGS) for word, part in node.mapping("{conflict: skip}").items()}
-
-    def fallback_dataset(self, node: Node) -> str:
-        return node.word(BUILT_IN)
-
-    def keep_weights(self, node: Node) -> str:
-        return node.word(("best", "all", "none"))
-
-    def log_text(self, node: Node) -> bool:
-        if not isinstance(node.value, bool):
-            raise node.wrong("true or false")
-        return node.value
-
-    def wandb(self, node: Node) -> Wandb:
-        parts = node.mapping("{project: asqp, mode: offline}", Wandb.__dataclass_fields__)
-        for key, part in parts.items():
-            if key == "mode":
-                part.word(("online", "offline"))
-            elif not isinstance(part.value, str) or not re.fullmatch(r"\w[\w .+-]{0,127}", part.value):
-                raise part.wrong("a name of up to 128 letters, digits, spaces and ._+-")
-        return Wandb(**node.plain())
+def _places(node: Node, settings: Mapping[str, Any], name: str = "") -> Iterator[tuple[tuple[str, Any], str]]:
+    """Each (setting, value) below a node that has been checked, with its place."""
+    if isinstance(node.value, dict):
+        for key, part in node.value.items():
+            if not (name and key == "log"):
+                yield from _places(part, settings, key if key in settings else name)
+    elif isinstance(node.value, list):
+        for item in node.value:
+            yield from _places(item, settings, name)
+    elif name:
+        yield (name, node.value), node.place

@@ -1,21 +1,28 @@
 """Reading a sweep file: choosing its profile, and applying the changes given on the command line."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from asqp.config.nodes import SIZE_LIMIT, Node, parse_yaml
+from pydantic import TypeAdapter
+
+from asqp.config.choices import dotted_spelling
+from asqp.config.nodes import SIZE_LIMIT, Node, no_key, not_allowed, parse_yaml
 from asqp.config.plugins import installed_plugins, read_plugin, use_only
-from asqp.config.settings import DEFAULTS
-from asqp.config.spec import Override, Spec, SpecReader
+from asqp.config.python_values import node_of
+from asqp.config.settings import ABOUT, setting_fields
+from asqp.config.spec import KEYS, Name, Override, Plugins, Spec, read_spec
+from asqp.config.validation import validated
 from asqp.data.datasets import BUILT_IN
 from asqp.errors import InputError, quoted, suggestion
 from asqp.files import read_text
 
 FULL = "full"
-_PROFILE_KEYS = tuple(key for key in SpecReader.KEYS if key != "name")
+_PROFILE_KEYS = tuple(key for key in KEYS if key != "name")
+_NAME, _PLUGINS = TypeAdapter[str](Name), TypeAdapter[tuple[str, ...]](Plugins)
 
 
 @dataclass(frozen=True)
@@ -28,30 +35,68 @@ class SweepFile:
 
 
 def load_sweep(
-    path: Path, gpus: int, profile: str | None = None, changes: Sequence[str] = (), seeds: str | None = None
+    path: Path | Mapping[str, Any],
+    gpus: int,
+    profile: str | None = None,
+    changes: Sequence[str] | Mapping[str, Any] = (),
+    seeds: str | Sequence[int] | None = None,
 ) -> SweepFile:
-    """`changes` are `KEY=VALUE` texts, and `seeds` is one such as `1,2`."""
-    root = parse_yaml(read_text(path, SIZE_LIMIT), str(path))
-    entries = dict(root.mapping("name: my-sweep", (*SpecReader.KEYS, "profiles")))
+    """Reads a file, or a mapping with a file's content, and leaves the chosen profile's plugins in use.
+
+    `changes` are `KEY=VALUE` texts or a mapping, and `seeds` is a text such as `1,2` or a sequence.
+    """
+    if isinstance(path, Mapping):  # it stands for a file in the current folder
+        root, path = node_of(path, "sweep"), Path("sweep")
+    else:
+        path = Path(path)
+        root = parse_yaml(read_text(path, SIZE_LIMIT), str(path))
+    entries = _keys(root, "name: my-sweep", (*KEYS, "profiles"))
     if "name" not in entries:
         raise root.error("the sweep has no name. Add a line such as `name: my-sweep`.")
-    listed = entries["plugins"].items("[mine.py]") if "plugins" in entries else []
-    use_only([*installed_plugins(), *(read_plugin(node.value, path.parent) for node in listed)])
-    variants = _variants(entries)
-    for variant in variants.values():  # a typo in the GPU profile should show on a laptop too
-        SpecReader().read(variant)
+    variants, edits = _variants(entries), _edits(changes)
+    plugins = [node for key, node in edits if key.rstrip(".") == "plugins"]
+    # A typo in the GPU profile should show on a laptop too. But a file need not suit other plugins than its own.
+    for variant in () if plugins else variants.values():
+        _use_plugins(variant.get("plugins"), path.parent)
+        read_spec(variant)
     chosen, reason = _choose(list(variants), profile, gpus, path)
 
     entries, forced = variants[chosen], []
-    if seeds is not None:
+    _use_plugins(*((plugins[-1], Path()) if plugins else (entries.get("plugins"), path.parent)))
+    if isinstance(seeds, str):
         entries["seeds"] = parse_yaml(f"[{seeds}]", "--seeds", lines=False)
-    for change in changes:
-        forced += _apply(entries, change)
+    elif seeds is not None:
+        entries["seeds"] = node_of(seeds, "seeds")
+    for key, node in edits:
+        forced += _apply(entries, key, node)
     if "epochs" in forced and "steps" not in forced:  # the file's steps would leave it without effect
-        forced += _apply(entries, "steps=null")
+        forced += _apply(entries, *_edits(["steps=null"])[0])
     _unsearch(entries, forced)
-    amounts = [name for name in ("cpu", "gpu") if any(change.startswith(f"resources.{name}=") for change in changes)]
-    return SweepFile(path, _without(SpecReader().read(entries), forced + amounts), chosen, reason)
+    amounts = [key.removeprefix("resources.") for key, _ in edits if key.startswith("resources.")]
+    return SweepFile(path, _without(read_spec(entries), forced + amounts), chosen, reason)
+
+
+def _keys(node: Node, example: str, keys: Sequence[str]) -> dict[str, Node]:
+    for key, part in node.mapping(example).items():
+        if key not in keys:
+            raise part.error(no_key(key, keys) + dotted_spelling(key, part.plain(), keys))
+    return dict(node.value)
+
+
+def _use_plugins(listed: Node | None, folder: Path) -> None:
+    plugins = installed_plugins()
+    if listed and listed.value is not None:
+        validated(_PLUGINS, listed)
+        for node in listed.value:
+            try:
+                plugins.append(read_plugin(node.value, folder))
+            except OSError as error:
+                raise node.error(f"the path cannot be used ({error.strerror}). Give the path of a file.") from None
+            except InputError as error:
+                if re.match(r".*?\.py:\d+: ", str(error), re.IGNORECASE):  # the fault is in the plugin's text
+                    raise
+                raise node.error(str(error)) from None
+    use_only(plugins)
 
 
 def _variants(entries: dict[str, Node]) -> dict[str, dict[str, Node]]:
@@ -61,8 +106,8 @@ def _variants(entries: dict[str, Node]) -> dict[str, dict[str, Node]]:
     for name, node in _entries(profiles, "{cpu: {seeds: [1]}}").items():
         if name == FULL:
             raise node.error("`full` stands for the file as written. Give this profile another name.")
-        SpecReader().name(replace(node, value=name))
-        own = node.mapping("{base: {epochs: 3}}", _PROFILE_KEYS)
+        validated(_NAME, replace(node, value=name))
+        own = _keys(node, "{base: {epochs: 3}}", _PROFILE_KEYS)
         fixed = _entries(own.get("base"), "{epochs: 5}")
         base = _entries(entries.get("base"), "{epochs: 5}") | fixed
         # The file's resources are meant for its GPUs, and the cpu profile is for when there are none.
@@ -92,20 +137,30 @@ def _choose(names: list[str], asked: str | None, gpus: int, path: Path) -> tuple
     return "cpu", "no GPU was found; --profile full runs the file as written"
 
 
-def _apply(entries: dict[str, Node], change: str) -> list[str]:
+def _edits(changes: Sequence[str] | Mapping[str, Any]) -> list[tuple[str, Node]]:
+    if isinstance(changes, Mapping):
+        return list(node_of(changes, "changes").value.items())
+    edits = []
+    for change in [changes] if isinstance(changes, str) else changes:
+        place = f"--set {quoted(change)}"
+        if not isinstance(change, str) or "=" not in change:
+            raise InputError(f"{place}: there is no `=`. Write KEY=VALUE, such as epochs=5 or 'top_k=[1, 3]'.")
+        key, _, text = change.partition("=")
+        edits.append((key, replace(parse_yaml(text, place, lines=False), place=place)))
+    return edits
+
+
+def _apply(entries: dict[str, Node], key: str, node: Node) -> list[str]:
     """Make one `--set` change. Returns the setting that it fixes for every cell, if it does."""
-    key, equals, text = change.partition("=")
-    place = f"--set {quoted(change)}"
-    if not equals:
-        raise InputError(f"{place}: there is no `=`. Write KEY=VALUE, such as epochs=5 or 'top_k=[1, 3]'.")
-    node = parse_yaml(text, place, lines=False)
-    section, dot, inner = key.partition(".")
-    if not dot and section not in SpecReader.KEYS:
-        if section not in DEFAULTS:
-            hint = suggestion(section, (*DEFAULTS, *SpecReader.KEYS)) or " See docs/sweeps.md for the settings."
-            raise node.error(f"there is no setting or key {quoted(section)}.{hint}")
+    (section, dot, inner), settings = key.partition("."), setting_fields()
+    if key in settings or (section not in KEYS and dot and any(name.startswith(section + dot) for name in settings)):
         section, inner = "axes" if isinstance(node.value, list) else "base", key
-    section = replace(node, value=section).word(SpecReader.KEYS)
+    elif section not in KEYS and dot:
+        hint = suggestion(section, KEYS) or " If it is a plugin's, name its file under `plugins`."
+        raise node.error(not_allowed(section, f"one of {', '.join(KEYS)}") + hint)
+    elif section not in KEYS:
+        hint = suggestion(key, (*settings, *KEYS)) or " See docs/sweeps.md for the settings."
+        raise node.error(f"there is no setting or key {quoted(key)}.{hint}{dotted_spelling(key, node.plain(), KEYS)}")
     if not inner:
         entries[section] = node
         return []
@@ -113,7 +168,7 @@ def _apply(entries: dict[str, Node], change: str) -> list[str]:
     def edit(name: str, value: Node | None) -> None:
         parts = _entries(entries.get(name), f"{name}=VALUE")
         parts = {k: v for k, v in parts.items() if k != inner} if value is None else parts | {inner: value}
-        entries[name] = Node(parts, place)
+        entries[name] = Node(parts, node.place)
 
     if section not in ("base", "axes"):
         edit(section, node)
@@ -129,9 +184,9 @@ def _from_here(setting: str, node: Node) -> Node:
     value: Any = node.value
     if isinstance(value, list):
         value = [_from_here(setting, item) for item in value]
-    elif isinstance(value, str) and value not in BUILT_IN:
+    elif isinstance(value, str) and value not in BUILT_IN and setting in ABOUT:
         prefix = "file:" if value.startswith("file:") else ""
-        is_path = setting in (("teacher", "attack") if prefix else ("dataset", "backbone", "scorer"))
+        is_path = ABOUT[setting].names in (("teacher",) if prefix else ("dataset", "model"))
         if is_path and os.path.exists(path := value.removeprefix(prefix)):  # noqa: PTH110 (never raises)
             value = f"{prefix}{Path(path).resolve()}"
     return replace(node, value=value)
