@@ -23,7 +23,7 @@ def node_of(value: Any, origin: str, path: str = "", around: tuple[Any, ...] = (
     for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
         if is_mapping and not isinstance(key := _scalar(key, place), str):
             raise InputError(f"{place}: the key {quoted(key)} is not a string. Put it in quotes.")
-        parts[key] = node_of(item, origin, key_path(path, key) if is_mapping else path, (*around, value))
+        parts[key] = node_of(item, origin, key_path(path, str(key)) if is_mapping else path, (*around, value))
         if (size := size + parts[key].size) > SIZE_LIMIT:
             raise InputError(f"{place}: as a file, this would be over 1 MB. Give fewer values.")
     return Node(parts if is_mapping else list(parts.values()), place, size)

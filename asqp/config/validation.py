@@ -104,7 +104,7 @@ def validated(adapter: TypeAdapter[Any], node: Node, context: Any = None) -> Any
     refusal = first.get("ctx", {}).get("error", first["msg"])
     for step in (*first["loc"], *getattr(refusal, "path", ())):
         if isinstance(node.value, list):
-            node = node.value[step]
+            node = node.value[int(step)]
         elif isinstance(node.value, dict):
             node = node.value.get(step, node)
     raise node.error(str(refusal))
