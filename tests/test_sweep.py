@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 from conftest import ROOT, asqp, write_jsonl
 
+from asqp.compat.unused import Pace
 from asqp.data.datasets import load_dataset
-from asqp.launcher.display import Pace
 from asqp.metrics.breakdown import breakdown
 from asqp.report.results import logged_predictions
 from asqp.store import open_store

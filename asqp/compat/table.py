@@ -81,6 +81,7 @@ NAMES = {
         "json_row": "data.formats.json_rows.json_row",
         "rows": "data.formats.json_rows.rows",
     },
+    "model.backbone": {"load_backbone": "compat.unused.load_backbone"},
     "model.packed.past": {"Past": "model.packed.kv_cache.KVCache"},
     "model.predict": {
         "Answer": "data.quads.Answer",
@@ -119,6 +120,7 @@ NAMES = {
     "sweep.logbook": {"Logbook": "launcher.wandb_logger.WandbLogger"},
     "sweep.origins": {"ORIGINS_FILE": "store.sweeps.ORIGINS_FILE", "record_origins": "compat.launch.record_origins"},
     "sweep.preflight": {"disk_needed": "compat.launch.disk_needed", "preflight": "compat.launch.preflight"},
+    "sweep.progress": {"Pace": "compat.unused.Pace"},
     "sweep.ranges": {"read_range": "compat.sweep_files.read_range"},
     "sweep.rewrites": {"NoRewrites": "errors.NoRewrites"},
     "sweep.schedule": {"Segment": "plan.plan.Segment"},
@@ -154,6 +156,7 @@ ATTRIBUTES = {
 #: By today's module and class: methods of 0.4.0 that only compat has.
 METHODS = {
     "config.nodes": {"Node": {name: f"compat.node_methods.{name}" for name in ("items", "number", "word")}},
+    "predict.manifest": {"Manifest": {"codec": "compat.unused.codec"}},
 }
 
 #: By today's module and function: parameters of 0.4.0, each with today's name.

@@ -20,24 +20,6 @@ def rewriting_bar(stream: TextIO | None = None) -> AbstractContextManager[Callab
     return counting("Rewriting", "sentences", stream)
 
 
-class Pace:
-    """The time left, from the work done since the first sign of any: the workers' start says nothing of the pace."""
-
-    #: Fewer seconds than this give a wild guess.
-    SETTLING = 30
-
-    def __init__(self) -> None:
-        self._first: tuple[float, float] | None = None
-
-    def seconds_left(self, now: float, done: float, left: float) -> float | None:
-        if not done:
-            return None
-        began, done_then = self._first = self._first or (now, done)
-        if now - began < self.SETTLING or done <= done_then:
-            return None
-        return left * (now - began) / (done - done_then)
-
-
 class Display:
     def __init__(self, stream: TextIO, copy: Callable[[str], None] = lambda _: None) -> None:
         """`copy` is given each note too."""

@@ -231,10 +231,3 @@ class _Seq2SeqDecoding:
 
 def has_bf16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-
-
-def load_backbone(name: str, dropout: float | None = None, device: str | None = None, frozen: bool = False) -> Backbone:
-    """A hub model or a folder. `asqp.model.load.load` has the details."""
-    from asqp.model.load import load  # which imports this module
-
-    return load(name, dropout, device, frozen)

@@ -25,7 +25,7 @@ class HubUnreachable(InputError):
 
 @dataclass(frozen=True)
 class Located:
-    #: For `load_backbone`: a hub name or an absolute path.
+    #: For `load`: a hub name or an absolute path.
     source: str
     #: For keys: the hub name, or a digest of the folder's content.
     identity: str

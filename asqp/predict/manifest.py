@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator
 
@@ -13,11 +13,6 @@ from asqp.errors import InputError
 from asqp.files import read_text
 from asqp.registry import TEMPLATES
 from asqp.targets.orders import BASELINES, ORDERS
-from asqp.targets.templates import template_for
-
-if TYPE_CHECKING:
-    from asqp.model.backbone import Backbone
-    from asqp.model.codec import Codec
 
 FORMAT = 2
 MANIFEST_FILE = "asqp.json"
@@ -79,9 +74,6 @@ class Manifest(MethodManifest, frozen=True):
         model = {"recipe": "fast" if self.fast else "paper", "lora": int(self.adapted)}
         settings = Settings.unchecked(decoding | voting | model)
         return super().attributes() | {"settings": settings, "orders": [self.orders]}
-
-    def codec(self, backbone: "Backbone") -> "Codec":
-        return backbone.codec(template_for(self.template, self.orders[0]), self.categories, self.fast)
 
 
 def read_manifest(folder: Path) -> MethodManifest:
