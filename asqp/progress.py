@@ -13,7 +13,7 @@ def counting(
     title: str, unit: str, stream: TextIO | None = None, bar: bool = True
 ) -> Iterator[Callable[[int, int | None], None]]:
     """On standard error: a bar in a terminal, and elsewhere a line for each tenth, or each thousand of no total."""
-    console = Console(file=stream, stderr=True)
+    console = Console(file=stream, stderr=True, force_jupyter=False)
     progress = Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),

@@ -23,7 +23,7 @@ def test_run_gives_the_rows_of_results_csv_and_leaves_the_process_as_it_was(tmp_
     environment = dict(os.environ)
     first = asqp.run(SWEEP, tmp_path, executor="process", set={"lexicon.min_count": [1, 3]}, fraction=0.5)
     assert "2 to run" in capsys.readouterr().err and dict(os.environ) == environment
-    written = pl.read_csv(tmp_path / "sweeps/mine/report/results.csv", schema=first.schema)
+    written = pl.read_csv(tmp_path / "sweeps/mine/report/results.csv")
     assert first.equals(asqp.results(tmp_path)) and first.columns == written.columns
     assert first["test_f1"].to_list() == pytest.approx(written["test_f1"].to_list()) and first["test_f1"].min() > 0
     assert first["fraction"].to_list() == [0.5, 0.5] and first["lexicon.min_count"].to_list() == [1, 3]

@@ -187,6 +187,7 @@ def test_seeds_fractions_and_ablations_share_requests_as_the_dry_run_foretells(s
     assert not any(Rewrites(plan, tmp_path / "runs").cost())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "again"), [(signal.SIGKILL, 1), (signal.SIGINT, 0)])
 def test_an_interrupted_job_keeps_its_replies_and_its_output_is_a_teacher(server, tmp_path, tiny_data, how, again):
     """Only a kill loses the reply that is under way."""

@@ -1,6 +1,9 @@
 """The short form of benchmarks/chaos.py, on the launcher's own Ray. test_cluster.py kills a node."""
 
 import chaos
+import pytest
+
+pytestmark = pytest.mark.slow
 
 
 def test_killed_workers_and_launchers_change_no_figure_and_leave_no_process(tmp_path):

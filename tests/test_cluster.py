@@ -22,6 +22,8 @@ from asqp.hardware import has_gpu_driver
 from asqp.monitor.status import read_status
 from asqp.monitor.summary import runs_that_are
 
+pytestmark = pytest.mark.slow
+
 SWEEP = """
 name: wide
 base: {{dataset: {data}, backbone: ./small, recipe: fast, epochs: 5, batch_size: 6, order: dlo, top_k: 1,
@@ -137,7 +139,7 @@ prune: {{rungs: [0.5]}}
     logs = "".join(path.read_text() for path in tmp_path.glob("runs/sweeps/mine/logs/*.log"))
     assert "sees its file: False" in logs and (tmp_path / "runs/sweeps/mine/logs/rewrites.log").read_text() == ""
     assert asqp("export", "--to", "model", cwd=tmp_path).returncode == 0
-    found = asqp("predict", "model", "--plugin", lexicon, cwd=tmp_path, input="The service was slow.").stdout
+    found = asqp("predict", "model", "--plugin", lexicon, cwd=tmp_path, input="The service was good.").stdout
     assert '"aspect": "service"' in found
 
 

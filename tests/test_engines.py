@@ -117,6 +117,7 @@ def test_on_a_gpu_auto_takes_static_if_it_fits_and_passes_its_check(tiny_t5, mon
     assert backbone.engine == engine and (fault in backbone.engine_note() if fault else not backbone.engine_note())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["workspace.JoinedTensors", "network.Network.loss", "search.step"])
 def test_under_auto_a_run_that_static_cannot_fit_goes_on_plain(launcher, monkeypatch, where):
     def short(*_):

@@ -75,6 +75,7 @@ def test_the_best_run_by_dev_is_exported_with_its_card(exported):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["votes", "free", "flan-lora", "qwen2"])
 def test_it_stands_alone_and_scores_what_the_sweep_reported(exported, tmp_path, tiny_t5, tiny_data, tiny_decoder, kind):
     backbone = tiny_decoder(kind) if kind == "qwen2" else tiny_t5
@@ -175,6 +176,7 @@ def test_the_command_keeps_the_order_of_lines_in_either_format(exported, tiny_da
     assert "Upgrade asqp" in run("predict", broken, tmp_path / "in.txt").stderr
 
 
+@pytest.mark.slow
 def test_python_predicts_without_ray_or_wandb(exported):
     code = f"import asqp, sys; print(asqp.load({str(exported[0])!r}).predict(['Hi'])[0].text, *sorted(sys.modules))"
     text, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -15,6 +15,7 @@ from asqp.model.static import network
 from asqp.targets.orders import ORDERS
 
 
+@pytest.mark.slow
 def test_its_checks_pass_the_engines_and_fail_a_wrong_one(recorder, capsys, monkeypatch):
     assert gpu.check(Bench(toy=True)) and (recorder.replays or torch.cuda.is_available())
     assert capsys.readouterr().out.count("\nok ") == 16
@@ -31,12 +32,14 @@ def test_its_checks_pass_the_engines_and_fail_a_wrong_one(recorder, capsys, monk
         ("profile", {"Self CPU time total": 2}),
     ],
 )
+@pytest.mark.slow
 def test_it_times_each_contender(recorder, capsys, part, lines):
     gpu.PARTS[part](Bench(toy=True))
     printed = capsys.readouterr().out
     assert {text: printed.count(text) for text in lines} == lines
 
 
+@pytest.mark.slow
 def test_the_command_runs_a_whole_sweep():
     done = asqp("sweep", "--toy", script="benchmarks/gpu.py")
     assert done.returncode == 0, done.stderr

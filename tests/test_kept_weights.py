@@ -14,6 +14,8 @@ from asqp.store.cleaning import clean_up
 from asqp.store.store import END
 from asqp.tasks import evaluation
 
+pytestmark = pytest.mark.slow
+
 SWEEP = "axes: {lr: [1e-2, 1e-3]}\nseeds: [1, 2]"
 #: Dev F1 by learning rate and seed. 1e-2 has the best mean, and 1e-3 leads on seed 1.
 DEV_F1 = {1e-2: {1: 40, 2: 60, 3: 61}, 1e-3: {1: 45, 2: 35, 3: 70}, 1e-4: {1: 42, 2: 0}, 2e-2: {1: 55, 2: 56}}

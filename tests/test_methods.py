@@ -140,6 +140,7 @@ def test_an_exported_model_names_its_plugin_and_runs_it_only_when_asked(counter,
     assert "not the code" in run("predict", model, tmp_path / "same/test.jsonl", "--plugin", moved).stderr
 
 
+@pytest.mark.slow
 def test_the_examples_sweep(tmp_path, tiny_t5):
     options = {"backbone": str(tiny_t5), "epochs": 1, "fraction": 0.1, "eval_limit": 8}
     rows = asqp.run(EXAMPLES / "sweep.yaml", tmp_path, executor="process", **options)

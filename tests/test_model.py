@@ -211,6 +211,7 @@ def test_order_scores_equal_one_plain_pass_per_order(tiny_t5, data):
         assert entropy == pytest.approx(expected.item(), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_t5_small_gives_the_reference_entropies(shared, tmp_path):
     expected = json.loads((shared / "expected/order-entropy-rest15.json").read_text())
     backbone = load_backbone(expected["backbone"], device="cpu")

@@ -53,6 +53,7 @@ def get(url, path, method="GET", **headers):
     return reply.status, reply.read().decode()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.cpu_count() < 2, reason="one run never ends, so the others need a second core")
 def test_a_running_sweep_is_followed_in_the_browser_and_the_terminal(tmp_path, tiny_t5, tiny_data):
     (tmp_path / NASTY).symlink_to(tiny_data)

@@ -29,6 +29,8 @@ from asqp.scheduling.stages import Stages
 from asqp.store import open_store
 from asqp.store.store import Record
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parent / "released/0.4.0/workdir"
 STRATA = """
 base: {dataset: sample, order: dlo, attack: none}

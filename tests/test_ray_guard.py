@@ -52,6 +52,8 @@ import os, pathlib, sys
 from asqp.executors.local_ray import local_session
 from asqp.hardware import Hardware
 
+pytestmark = pytest.mark.slow
+
 with local_session(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])) as session:
     import ray
     print(bool(session.dashboard), ray.get(ray.remote(lambda: os.environ["TMPDIR"]).remote()))

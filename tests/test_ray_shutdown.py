@@ -9,6 +9,8 @@ from pathlib import Path
 from asqp.executors.local_ray import local_session
 from asqp.hardware import local_hardware
 
+pytestmark = pytest.mark.slow
+
 def drop_references():
     while cycles:
         cycles.pop()

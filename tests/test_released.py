@@ -52,6 +52,7 @@ def assert_tables_as_released(release, folder):
             assert then == {column: now[column] for column in then}
 
 
+@pytest.mark.slow
 @every_release
 def test_its_logs_give_the_same_tables_and_a_diagnosis(release, workdir, tmp_path):
     assert asqp("report", workdir / "wandb", "--to", tmp_path / "report").returncode == 0
@@ -60,6 +61,7 @@ def test_its_logs_give_the_same_tables_and_a_diagnosis(release, workdir, tmp_pat
     assert all(float(row["span_loss_after"]) > 0 for row in rows(tmp_path / "report/errors.csv"))
 
 
+@pytest.mark.slow
 @every_release
 def test_its_sweep_runs_again_without_training_and_on_the_same_rewrites(release, workdir):
     before = {path.name for path in workdir.glob("store/data/*")}

@@ -87,6 +87,7 @@ def test_what_the_figures_show(results):
     assert {(p.series, p.x) for p in made["dev"].points if p.mark} == {("dlo, top_k 1", 0.5)}
 
 
+@pytest.mark.slow
 def test_large_figures_are_drawn_alike_in_other_processes():
     chart = Chart("title", "", "lines", "x", "y", [Point(str(panel), "series", 1, 2) for panel in range(13)])
     with drawing(dict.fromkeys("abc", chart)) as drawn:
@@ -119,6 +120,7 @@ def test_no_csv_cell_is_a_formula(folder):
     assert "'=<script>" in (folder / "f1.csv").read_text().splitlines()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_alone_in_a_browser(folder, tmp_path, width):
     address, events = shutil.copy(folder / "index.html", tmp_path / "mailed.html").as_uri(), []

@@ -218,9 +218,10 @@ def test_no_published_figure_is_a_plugins(change):
     assert published(cell) and published(cell | change) is None and published(LEXICON) is None
 
 
-def test_an_earlier_release_has_the_one_method_and_loss():
+def test_an_earlier_release_has_the_one_method_and_loss(tmp_path):
     assert load_results(RELEASED).runs.select("method", "loss").unique().rows() == [("generate", "cross-entropy")]
-    assert {cell["settings"]["method"] for cell in read_status(RELEASED)["cells"]} == {"generate"}
+    (shutil.copytree(RELEASED, tmp_path / "runs") / "sweeps/stored").mkdir(parents=True)
+    assert {cell["settings"]["method"] for cell in read_status(tmp_path / "runs")["cells"]} == {"generate"}
 
 
 def test_a_work_directory_does_not_show_the_sweeps_of_one_inside_it(alone, tmp_path):

@@ -40,6 +40,7 @@ def files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_a_server_gives_the_same_report_as_the_folder(logs, tmp_path):
     write_log(logs, "retried", OURS | {"key": "key-0-0", "logged_at": -1}, {"status": "failed", "error": "no memory"})
     local = asqp("report", logs, "--to", tmp_path / "local")
@@ -55,6 +56,7 @@ def test_a_server_gives_the_same_report_as_the_folder(logs, tmp_path):
     assert (server.pages, server.downloads) == (5, ["sweep.json"]) and not list(here.iterdir())
 
 
+@pytest.mark.slow
 def test_a_servers_logs_of_0_1_are_completed_from_their_tables_and_history(tmp_path):
     folder = ROOT / "tests/released/0.1.0/workdir/wandb"
     asqp("report", folder, "--to", tmp_path / "local")
@@ -73,6 +75,7 @@ def test_a_servers_logs_of_0_1_are_completed_from_their_tables_and_history(tmp_p
         ({"address": "wandb://lab/other"}, "Could not find project other"),
     ],
 )
+@pytest.mark.slow
 def test_what_a_server_refuses_is_bad_input(logs, options, message):
     with serving(logs) as server:
         done = report(server, **options)

@@ -27,6 +27,7 @@ seeds: [1]
 """
 
 
+@pytest.mark.slow
 def test_a_sweep_with_an_api_teacher_and_a_chat_model(server, tmp_path, tiny_data, tiny_decoder, monkeypatch):
     (file := tmp_path / "chat.yaml").write_text(SWEEP.format(data=tiny_data, model=tiny_decoder("qwen2")))
     command = ["sweep", file, "--workdir", tmp_path / "runs"]

@@ -56,6 +56,7 @@ def copied(swept, tmp_path):
     return shutil.copytree(swept.workdir, tmp_path / "runs", symlinks=True)
 
 
+@pytest.mark.slow
 def test_weak_cells_are_pruned_and_the_others_learn(swept):
     rows = results(swept.workdir)
     assert [row["status"] for row in rows] == ["finished"] * 4 + ["pruned"] * 4 + ["finished"] * 4
@@ -65,6 +66,7 @@ def test_weak_cells_are_pruned_and_the_others_learn(swept):
     assert [int(rows[n]["train_examples"]) for n in (0, 2, 4)] == [12 * 50, 24 * 50, 12 * 35]
 
 
+@pytest.mark.slow
 def test_tables_go_to_standard_output_and_progress_to_standard_error(swept):
     assert swept.done.stdout.startswith("F1: tiny") and "Robustness gap: tiny" in swept.done.stdout
     assert swept.done.stdout.count("pruned at 70%") == 4
@@ -74,10 +76,12 @@ def test_tables_go_to_standard_output_and_progress_to_standard_error(swept):
     assert all(line.startswith(starts) for line in swept.done.stderr.splitlines())
 
 
+@pytest.mark.slow
 def test_only_each_stratums_best_cell_keeps_weights(swept):
     assert [path.name for path in swept.workdir.glob("store/trainings/*/*.pt")] == ["at-1.0.pt"] * 6
 
 
+@pytest.mark.slow
 def test_the_logs_hold_curves_predictions_and_the_plan(swept):
     logs, torn = read_logs(swept.workdir / "wandb", history=True)
     row = results(swept.workdir)[0]
@@ -96,6 +100,7 @@ def test_the_logs_hold_curves_predictions_and_the_plan(swept):
     assert len(sweep["entropies"][0]["mean"]) == 24 and sweep["rewrites"] and sweep["provenance"]["versions"]["ray"]
 
 
+@pytest.mark.slow
 def test_a_second_launch_changes_nothing(swept):
     before = stored(swept.workdir)
     again = asqp("sweep", swept.file, "--workdir", swept.workdir)
@@ -103,6 +108,7 @@ def test_a_second_launch_changes_nothing(swept):
     assert "0 to run" in again.stderr and stored(swept.workdir) == before
 
 
+@pytest.mark.slow
 def test_the_logs_alone_rebuild_the_report(swept, tmp_path):
     logs = shutil.copytree(swept.workdir / "wandb", tmp_path / "logs", symlinks=True)
     printed = [asqp(logs, script=f"analysis/{name}_table.py").stdout for name in ("f1", "robustness")]
@@ -114,6 +120,7 @@ def test_the_logs_alone_rebuild_the_report(swept, tmp_path):
     assert "95% interval" in swept.done.stdout
 
 
+@pytest.mark.slow
 def test_runs_are_tidy_in_wandb(swept):
     row = results(swept.workdir)[0]
     path = next(swept.workdir.glob(f"wandb/offline-*/run-{row['wandb_id']}.wandb"))
@@ -127,6 +134,7 @@ def test_runs_are_tidy_in_wandb(swept):
     assert all(log.summary[f"test_f1_{name}"] > 0 for name in ("aspect", "category", "opinion", "polarity"))
 
 
+@pytest.mark.slow
 def test_the_data_table_counts_what_was_trained_and_attacked(swept, tiny_data):
     with (swept.workdir / "sweeps/tiny/report/data.csv").open() as file:
         rows = {(row["split"], row["rewriting"]): row for row in csv.DictReader(file)}
@@ -137,6 +145,7 @@ def test_the_data_table_counts_what_was_trained_and_attacked(swept, tiny_data):
     assert 8 < float(rows["test", "attack by rules"]["sentences"]) <= 16
 
 
+@pytest.mark.slow
 def test_a_torn_log_is_not_counted_and_the_next_launch_writes_it_again(swept, copied):
     path = next(copied.glob(f"wandb/offline-*/run-{results(copied)[0]['wandb_id']}.wandb"))
     path.write_bytes(path.read_bytes()[:-40])
@@ -146,6 +155,7 @@ def test_a_torn_log_is_not_counted_and_the_next_launch_writes_it_again(swept, co
     assert "0 to run" in again.stderr and again.stdout == swept.done.stdout
 
 
+@pytest.mark.slow
 def test_log_text_false_keeps_sentences_and_terms_out_of_the_logs(swept, copied, tiny_data):
     def leaked():
         data = b"".join(path.read_bytes() for path in (copied / "wandb").rglob("*") if path.is_file())
@@ -164,6 +174,7 @@ def test_log_text_false_keeps_sentences_and_terms_out_of_the_logs(swept, copied,
     assert (copied / errors).read_text() == (swept.workdir / errors).read_text()
 
 
+@pytest.mark.slow
 def test_another_sweep_reuses_runs_and_a_failed_one_stops_no_other(swept, copied):
     before = {path: time for path, time in stored(copied).items() if "store" in path.parts}
     changes = ["name=other", "include=[]", "prune=null", "augment=none", "lr=[1e30, 2e-2]", "beams=[1, 3]"]
@@ -181,6 +192,7 @@ def test_another_sweep_reuses_runs_and_a_failed_one_stops_no_other(swept, copied
     assert before.items() <= stored(copied).items()
 
 
+@pytest.mark.slow
 def test_a_survivor_ends_as_if_it_had_never_paused(swept, tmp_path, plan_of):
     from asqp.plan.plan import Segment
     from asqp.plan.preparation import Preparation
@@ -224,6 +236,7 @@ def test_the_time_left_leaves_out_the_workers_start():
     assert [pace.seconds_left(*step) for step in steps] == [None, None, None, 158]
 
 
+@pytest.mark.slow
 def test_bad_input_ends_with_status_2_before_anything_trains(swept, tmp_path, tiny_t5):
     decoder = shutil.copytree(tiny_t5, tmp_path / "decoder")
     (decoder / "config.json").write_text(json.dumps({"model_type": "gpt2"}))
@@ -246,6 +259,7 @@ def test_bad_input_ends_with_status_2_before_anything_trains(swept, tmp_path, ti
     assert not (tmp_path / "runs/wandb").exists()
 
 
+@pytest.mark.slow
 def test_a_locked_or_later_store_is_refused(swept, copied):
     def error():
         done = asqp("sweep", swept.file, "--workdir", copied)

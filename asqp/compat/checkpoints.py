@@ -38,10 +38,16 @@ class Checkpoints:
         self._checkpoints.save_share(share)
 
 
+class _OfTrainer(Generate):
+    def _of_template(self) -> dict[str, Any]:
+        """A trainer does not know its template. As for any checkpoint of 0.4.0, an export finds that by itself."""
+        return {}
+
+
 class _SavedTrainer:
     def __init__(self, trainer: Trainer, spent: Spent, note: Callable[[str], None]) -> None:
         self._trainer, self.steps, self.spent, self.note = trainer, trainer.steps, spent, note
-        self.method: Method = Generate.create(_trainer=trainer)
+        self.method: Method = _OfTrainer.create(_trainer=trainer)
         self.record: dict[str, Any] = {}
 
     @property

@@ -24,7 +24,7 @@ class Display:
     def __init__(self, stream: TextIO, copy: Callable[[str], None] = lambda _: None) -> None:
         """`copy` is given each note too."""
         self._copy = copy
-        self._console = Console(file=stream, soft_wrap=True)
+        self._console = Console(file=stream, soft_wrap=True, force_jupyter=False)
         self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
         self._started = time.monotonic()
         self._shown: object = None

@@ -130,7 +130,7 @@ class Generate(Method):
             self._trainer.restore(state)
             return {}
         self._backbone = load(self.settings.backbone, device=self.device, engine="plain")
-        if "template" not in state:  # an earlier release wrote it, so the template is a built-in one
+        if not state.get("template"):  # an earlier release wrote it, so the template is a built-in one
             self._use(self._backbone)
         known = state.get("template") or self._of_template()
         set_weights(self._backbone, known["meanings"], self.settings, state)

@@ -6,6 +6,7 @@ from pathlib import Path
 from asqp.addresses import address_error, is_address
 from asqp.errors import InputError
 from asqp.report.results import Results, results_of, sweep_names
+from asqp.store import open_store
 from asqp.tracking.read import Log, read_logs
 from asqp.tracking.remote import SCHEME, read_project
 from asqp.tracking.torn import with_latest_plan
@@ -68,5 +69,4 @@ def _logs(source: Path | str) -> tuple[list[Log], Sequence[object]]:
         raise address_error(str(source), "SOURCE")
     folder = Path(source).expanduser()
     # A work directory may hold others, whose sweeps are not its own.
-    is_workdir = (folder / "wandb").is_dir() and any(folder.glob("sweeps/*/"))
-    return read_logs(folder / "wandb" if is_workdir else folder)
+    return read_logs(folder / "wandb" if open_store(folder).exists() else folder)
