@@ -1,6 +1,7 @@
 """The functions that `import asqp` offers. docs/api.md describes them. Each imports what it needs when it is called."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from asqp.addresses import address_error, is_address
 from asqp.config.plugins import using
 from asqp.data.quads import Example
-from asqp.errors import InputError, quoted
+from asqp.errors import InputError, quoted, suggestion
 from asqp.notes import note
 
 if TYPE_CHECKING:
@@ -39,10 +40,15 @@ def run(
 
     The options are those of `asqp sweep`. Any other keyword is a setting or a key, as if given with `--set`.
     """
+    from asqp.config.settings import ABOUT
+    from asqp.config.spec import KEYS
     from asqp.launcher.request import SweepRequest
 
     if settings.get("prune") in (True, False):
         no_prune = not settings.pop("prune")
+    for name in settings.keys() - {*ABOUT, *KEYS}:
+        if hint := suggestion(name, list(signature(run).parameters)[2:-1]):
+            raise InputError(f"asqp.run has no option or setting {quoted(name)}.{hint}")
     changes = [set] if isinstance(set, str) else set
     if settings:
         if changes and not isinstance(changes, Mapping):

@@ -74,6 +74,10 @@ def _edit_distance(one: str, other: str) -> int:
     return rows[-1][-1]
 
 
+class WrongResult(ValueError):
+    """A plugin gave a value of the wrong shape. It would again, so its run is not retried."""
+
+
 def quoted(value: object) -> str:
     """A user's value for a message: on one line, and cut when it is long."""
     text = repr(value)

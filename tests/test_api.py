@@ -22,7 +22,9 @@ GOOD, BAD = (
 def test_run_gives_the_rows_of_results_csv_and_leaves_the_process_as_it_was(tmp_path, capsys):
     environment = dict(os.environ)
     first = asqp.run(SWEEP, tmp_path, executor="process", set={"lexicon.min_count": [1, 3]}, fraction=0.5)
-    assert "2 to run" in capsys.readouterr().err and dict(os.environ) == environment
+    changed = {name for name, _ in os.environ.items() ^ environment.items()}
+    assert "2 to run" in capsys.readouterr().err
+    assert changed <= {"KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"}  # which scikit-learn sets when nltk imports it
     written = pl.read_csv(tmp_path / "sweeps/mine/report/results.csv")
     assert first.equals(asqp.results(tmp_path)) and first.columns == written.columns
     assert first["test_f1"].to_list() == pytest.approx(written["test_f1"].to_list()) and first["test_f1"].min() > 0
@@ -44,6 +46,9 @@ def test_a_dry_run_gives_the_planned_runs_and_writes_nothing(tmp_path):
     [
         (lambda: asqp.run(SWEEP, epoch=1), "Did you mean 'epochs'"),
         (lambda: asqp.run(SWEEP | {"axes": {"top_k": [30]}}), "axes.top_k: 30 is not allowed"),
+        (lambda: asqp.run(SWEEP, dryrun=True), "Did you mean 'dry_run'"),
+        (lambda: asqp.run(SWEEP | {"epochs": 3}), "sweep: epochs: epochs is a setting. Put it under `base`"),
+        (lambda: asqp.run(SWEEP | {"plugins": [LEXICON.with_name("none.py")]}), "none.py: cannot be read"),
         (lambda: asqp.run(SWEEP, executor="local"), "Give ray or process"),
         (lambda: asqp.run(SWEEP, time_budget="soon"), "not a length of time"),
         (lambda: asqp.run(SWEEP, "s3://bucket/runs"), "addresses are not supported"),
@@ -75,6 +80,7 @@ def test_score_gives_what_the_command_does_for_paths_and_for_examples(tmp_path):
     for sides in [paths, (gold, predicted), (str(paths[0]), iter(predicted)), (gold, paths[1])]:
         found = asqp.score(*sides)
         assert (found.precision, found.recall, found.f1) == (shown["precision"], 50, 40)
+    assert repr(found) == "<precision 33.33, recall 50.00, F1 40.00: hits=1, predicted=3, gold=2>"
 
 
 def test_the_docs_list_the_names_that_are_offered():

@@ -1,6 +1,7 @@
 """A plugin's method in a sweep, and the examples of each kind of plugin."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -197,3 +198,15 @@ def test_a_plugins_reader_serves_every_command(tmp_path, sample, plan_of):
     path.write_text("a sentence\nonly | three | parts")
     with pytest.raises(asqp.InputError, match=r"pipes\.py:15: TypeError"):
         asqp.read(path, plugins=[plugin])
+
+
+def test_a_newcomers_slips_with_a_loss_are_named(launcher, tmp_path):
+    (tmp_path / "mean.py").write_text(
+        (EXAMPLES / "smoothing.py").read_text().replace("return ", "return logs.mean()  #")
+    )
+    with pytest.raises(asqp.InputError, match=r"Did you mean 'mean\.py'"):
+        launcher.plan("plugins: [maen.py]")
+    (note,) = launcher.plan("plugins: [mean.py]\naxes: {smoothing.epsilon: [0.1, 0.2]}").notes
+    assert "sweep.yaml:3: axes.smoothing.epsilon: this has no effect, since no cell has `loss: smoothing`" in note
+    assert launcher("plugins: [mean.py]", "loss=smoothing") == {"failed": 1}
+    assert "Trying again" not in launcher.said and re.search(r"loss=smoothing .* \(at mean\.py:\d+\)", launcher.said)

@@ -21,7 +21,7 @@ _PATH = click.Path(path_type=Path)
 _REMARKS = {
     "pieces": "Texts that were read in several pieces: {}.",
     "cut_off": "Texts whose output reached its length limit, so that quads may be missing: {}.",
-    "rejected": "Texts with an output that is no quad of theirs: {}. JSON Lines has it.",
+    "rejected": "Texts with an output that is no quad of theirs: {}. JSON Lines has it under `rejected`.",
 }
 
 

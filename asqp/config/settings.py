@@ -360,7 +360,7 @@ def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def label(cell: Mapping[str, Any], names: Sequence[str]) -> str:
     """A cell in a few words, such as `order=dlo top_k=3`."""
-    plain = "order" if cell.get("method", DEFAULTS["method"]) == DEFAULTS["method"] else "method"
+    plain = next((name for name in ("method", "loss") if cell.get(name, DEFAULTS[name]) != DEFAULTS[name]), "order")
     return " ".join(f"{name}={cell[name]}" for name in names if name in cell) or f"{plain}={cell[plain]}"
 
 

@@ -78,6 +78,8 @@ def load_sweep(
 
 def _keys(node: Node, example: str, keys: Sequence[str]) -> dict[str, Node]:
     for key, part in node.mapping(example).items():
+        if key in ABOUT:
+            raise part.error(f"{key} is a setting. Put it under `base`, or under `axes` with a list of values.")
         if key not in keys:
             raise part.error(no_key(key, keys) + dotted_spelling(key, part.plain(), keys))
     return dict(node.value)
@@ -95,7 +97,8 @@ def _use_plugins(listed: Node | None, folder: Path) -> None:
             except InputError as error:
                 if re.match(r".*?\.py:\d+: ", str(error), re.IGNORECASE):  # the fault is in the plugin's text
                     raise
-                raise node.error(str(error)) from None
+                beside = [path.name for path in folder.glob("*.py") if path.name != node.value]
+                raise node.error(str(error) + suggestion(node.value, beside)) from None
     use_only(plugins)
 
 
@@ -139,7 +142,7 @@ def _choose(names: list[str], asked: str | None, gpus: int, path: Path) -> tuple
 
 def _edits(changes: Sequence[str] | Mapping[str, Any]) -> list[tuple[str, Node]]:
     if isinstance(changes, Mapping):
-        return list(node_of(changes, "changes").value.items())
+        return list(node_of(changes, "asqp.run").value.items())
     edits = []
     for change in [changes] if isinstance(changes, str) else changes:
         place = f"--set {quoted(change)}"

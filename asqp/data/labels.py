@@ -7,7 +7,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from asqp.data.quads import POLARITIES, Quad, tidy
-from asqp.errors import InputError, quoted
+from asqp.errors import InputError, quoted, suggestion
 
 SKIP = "skip"
 #: What an unknown polarity can be mapped to.
@@ -80,6 +80,7 @@ def _fault(quad: Quad, polarity: str | None) -> str:
         return "a quad has no polarity. Give it positive, neutral or negative."
     word = quad.polarity if re.fullmatch(r"[\w+-]{1,30}", quad.polarity) else "WORD"
     return (
-        f"{quoted(quad.polarity)} is not a polarity. Use positive, neutral or negative, or map it to one of these "
-        f"or to skip: `polarities: {{{word}: skip}}` in a sweep file, and `--polarity {word}=skip` elsewhere."
+        f"{quoted(quad.polarity)} is not a polarity.{suggestion(quad.polarity, POLARITIES)} Use positive, neutral or "
+        f"negative, or map it to one of these or to skip: `polarities: {{{word}: skip}}` in a sweep file, "
+        f"`--polarity {word}=skip` in a command, and `polarities={{{word!r}: 'skip'}}` in Python."
     )

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
 
 from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, Settings, used_by
 from asqp.data.quads import Answer, Example, Quad, is_quad
-from asqp.errors import InputError, quoted, suggestion
+from asqp.errors import InputError, WrongResult, quoted, suggestion
 from asqp.methods.archives import archived, unpacked
 from asqp.metrics.f1 import Counts, count_as_published
 from asqp.registry import METHODS, Component
@@ -119,10 +119,10 @@ class Method(Component):
     def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
         found, name = self.predict(list(texts)), type(self).__name__
         if not isinstance(found, Iterable) or len(found := list(found)) != len(texts):
-            raise ValueError(f"{name}.predict gave {quoted(found)} for {len(texts)} texts. Give one list for each.")
+            raise WrongResult(f"{name}.predict gave {quoted(found)} for {len(texts)} texts. Give one list for each.")
         for quads in found:
             if not (isinstance(quads, list | tuple | set | frozenset) and all(map(is_quad, quads))):
-                raise ValueError(f"{name}.predict gave {quoted(quads)} for a text. Give a list of asqp.Quad.")
+                raise WrongResult(f"{name}.predict gave {quoted(quads)} for a text. Give a list of asqp.Quad.")
         return [Answer([Quad(*quad) for quad in quads], cut_off=False) for quads in found]
 
     def count_as_published(self, example: Example, answer: Answer) -> Counts:

@@ -25,6 +25,10 @@ class Counts(NamedTuple):
     def f1(self) -> float:
         return 200 * self.hits / (self.predicted + self.gold) if self.predicted + self.gold else 100.0
 
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{name}={value}" for name, value in zip(self._fields, self, strict=True))
+        return f"<precision {self.precision:.2f}, recall {self.recall:.2f}, F1 {self.f1:.2f}: {counts}>"
+
 
 def count(gold: Sequence[Quad], predicted: Sequence[Quad | None]) -> Counts:
     """One sentence, compared as sets. Each `None`, an output that could not be parsed, is a false positive."""

@@ -228,6 +228,8 @@ class Trainer:
             remedy = "Try a lower lr."
             if not self._loss.is_static and self.settings.recipe == "fast":
                 remedy = "Under `recipe: fast` some logits are -inf: leave those out of the loss. Or try a lower lr."
+            if not self._loss.is_static and self.progress.losses:
+                remedy += " The loss's gradient may also have been no number, as that of a root is at 0."
             raise FloatingPointError(f"the loss is {loss} at step {len(self.progress.losses) + 1}. {remedy}")
         self.progress.losses.append(loss)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from asqp.config.settings import Settings, label, varying
+from asqp.config.settings import REGISTRY_OF, Settings, is_option, label, varying
 from asqp.config.spec import Choices, Spec, matches
 from asqp.config.sweep_file import SweepFile
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
@@ -163,8 +163,20 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
     plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
-    plan.notes += [*baseline_notes(plan), *inputs.notes]
+    plan.notes += [*_unused_options(file.spec, cells), *baseline_notes(plan), *inputs.notes]
     return plan
+
+
+def _unused_options(spec: Spec, cells: Sequence[Cell]) -> list[str]:
+    """A sweep that sets `focal.gamma` and forgets `loss: focal` would else run without a word."""
+    stated = {key[0]: place for key, place in spec.places.items() if isinstance(key, tuple) and is_option(key[0])}
+    used = {name for cell in cells for name in cell.settings.effective()} if stated else set()
+    return [
+        f"{place}: this has no effect, since no cell has `{setting}: {owner}`."
+        for name, place in stated.items()
+        for setting, registry in REGISTRY_OF.items()
+        if name not in used and registry.takes_options and (owner := name.partition(".")[0]) in registry
+    ]
 
 
 def _find_stand_ins(cells: Sequence[Cell], plan: Plan) -> None:

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import ClassVar, Literal, NamedTuple
 
 from asqp.data.quads import Example
-from asqp.errors import InputError, quoted
+from asqp.errors import InputError, WrongResult, quoted
 from asqp.registry import ORDER_STRATEGIES, Component
 
 ORDERS = tuple("-".join(order) for order in permutations(("ac", "at", "ot", "sp")))
@@ -70,10 +70,10 @@ class OrderStrategy(Component):
     def checked_choice(self, examples: Sequence[Example], entropies: Sequence[Entropies]) -> list[tuple[str, ...]]:
         chosen, name = list(self.choose(examples, entropies)), type(self).__name__
         if len(chosen) != len(examples):
-            raise ValueError(f"{name}.choose gave {len(chosen)} lists of orders for {len(examples)} examples.")
+            raise WrongResult(f"{name}.choose gave {len(chosen)} lists of orders for {len(examples)} examples.")
         for orders in chosen:
             if len(orders) != self.top_k or len(set(orders).intersection(ORDERS)) != self.top_k:
-                raise ValueError(
+                raise WrongResult(
                     f"{name}.choose gave {quoted(orders)}. Give {self.top_k} different ones of asqp.ORDERS."
                 )
         return list(map(tuple, chosen))

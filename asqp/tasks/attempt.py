@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from asqp.chatter import diverted
 from asqp.config.plugins import add_plugins
-from asqp.errors import CaptureFailed
+from asqp.errors import CaptureFailed, WrongResult
 from asqp.model.allocator import return_freed_memory
 from asqp.plugin_errors import place_in_plugin
 from asqp.tasks.task import OutOfTime, Reporter, Spent, Task, TaskContext
@@ -70,4 +70,4 @@ def attempt(work: Callable[[], Spent | None], context: TaskContext, log: str, ke
             return Outcome(kind="uncaptured", error=str(error))
         if isinstance(error, OSError) and error.errno in NO_SPACE:
             return Outcome(kind="full", error=text)
-        return Outcome(kind="diverged" if isinstance(error, FloatingPointError) else "failed", error=text)
+        return Outcome(kind="diverged" if isinstance(error, FloatingPointError | WrongResult) else "failed", error=text)

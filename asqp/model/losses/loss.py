@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from asqp.errors import WrongResult
 from asqp.registry import LOSSES, Component
 
 if TYPE_CHECKING:
@@ -39,8 +41,10 @@ class Loss(Component):
         logits = vocabulary.logits(reading.states, reading.sentences).index_select(0, reading.places)
         losses = self(logits, vocabulary.columns(tokens))
         if (shape := getattr(losses, "shape", None)) != tokens.shape:
-            raise TypeError(
+            code = type(self).__call__.__code__
+            raise WrongResult(
                 f"{type(self).__name__} gave {type(losses).__name__ if shape is None else f'the shape {list(shape)}'} "
                 f'for {len(tokens)} tokens. Return a tensor with one loss for each token, as reduction="none" does.'
+                f" (at {Path(code.co_filename).name}:{code.co_firstlineno})"
             )
         return losses.sum()
