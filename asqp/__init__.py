@@ -20,6 +20,7 @@ _MODULES = {
     "Quad": "data.quads",
     "register": "registry",
     "Options": "config.options",
+    "ModelName": "config.options",
     "Method": "methods.method",
     "OrderStrategy": "targets.orders",
     "ORDERS": "targets.orders",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from asqp.api import results as results
     from asqp.api import run as run
     from asqp.api import score as score
+    from asqp.config.options import ModelName as ModelName
     from asqp.config.options import Options as Options
     from asqp.data.quads import Example as Example
     from asqp.data.quads import Quad as Quad

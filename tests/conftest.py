@@ -70,6 +70,11 @@ def tiny_t5(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    return tiny.save_bert(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
 def tiny_data(tmp_path_factory):
     return tiny.save_data(tmp_path_factory.mktemp("tiny-data"))
 

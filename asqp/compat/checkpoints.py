@@ -50,6 +50,9 @@ class _SavedTrainer:
         self.method: Method = _OfTrainer.create(_trainer=trainer)
         self.record: dict[str, Any] = {}
 
+    def step_of(self, share: float) -> int:
+        return step_at(share, self.steps)
+
     @property
     def step(self) -> int:
         return self._trainer.progress.step

@@ -1,12 +1,17 @@
 """The settings that a method, an order strategy or a loss brings with it."""
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from asqp.errors import InputError, quoted
 
 #: What a setting's value can be, so that it fits an axis, a key and a table's cell.
 SCALARS = (bool, int, float, str, type(None))
 STRICT = ConfigDict(strict=True, allow_inf_nan=False)
+NAMES_MODEL = "names a model"
+#: The type of an option that is a hub name or a folder. It is checked, located and keyed as `backbone` is.
+ModelName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=1000), NAMES_MODEL]
 
 
 class Options(BaseModel):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, 
 from pydantic.fields import FieldInfo
 
 from asqp.config.declaration import About
-from asqp.config.options import SCALARS, STRICT
+from asqp.config.options import NAMES_MODEL, SCALARS, STRICT
 from asqp.data.datasets import BUILT_IN
 from asqp.errors import InputError, quoted, suggestion
 from asqp.registry import LOSSES, METHODS, ORDER_STRATEGIES, TEACHERS, TEMPLATES, Registry
@@ -58,7 +58,8 @@ class Settings(BaseModel):
         applies=lambda s: s.fraction < 1,
     )] = "random"
     method: Annotated[str, _among(METHODS), About(
-        "training", "one of {}", "The way from sentences to quads. [Plugins](extending.md) add others.",
+        "training", "one of {}",
+        "The way from sentences to quads. [Each has its own defaults](systems.md). [Plugins](extending.md) add others.",
         offers=lambda: METHODS, names="class", every_method=True,
     )] = "generate"
     order: Annotated[str, _among(ORDER_STRATEGIES, *BASELINES, *ORDERS), About(
@@ -140,7 +141,8 @@ class Settings(BaseModel):
         applies=lambda s: not s.lora, default="`true` under `fast`",
     )] = False
     loss: Annotated[str, _among(LOSSES), About(
-        "training", "one of {}", "What training minimises. [Plugins](extending.md) add others.",
+        "training", "one of {}",
+        "What training minimises, such as [UAUL](systems.md#uaul). [Plugins](extending.md) add others.",
         offers=lambda: LOSSES, names="class",
     )] = "cross-entropy"
     epochs: Annotated[_Count, About(
@@ -273,7 +275,7 @@ class Settings(BaseModel):
 
     def models(self) -> dict[str, str]:
         """The pretrained models that the cell's runs load, by the setting that names each."""
-        return {name: str(value) for name, value in self.effective().items() if name in _MODELS}
+        return {name: str(value) for name, value in self.effective().items() if name in _MODELS or names_model(name)}
 
     def conflict(self) -> str | None:
         """Why the settings cannot work together, with the remedy."""
@@ -294,12 +296,21 @@ DECODER_DEFAULTS = {name: about.decoder_default for name, about in ABOUT.items()
 EVALUATION_SETTINGS = tuple(name for name, about in ABOUT.items() if about.stage == "evaluation")
 #: Those that a method reads itself, if they are in its `uses`.
 METHOD_SETTINGS = tuple(name for name, about in ABOUT.items() if about.stage != "data" and not about.every_method)
+#: Values that make a method less than the published one, with what a table says of each. They are always shown.
+ABLATIONS = {
+    "simrp.parser": ("none", "simrp without its parser retrieves by meaning alone, and is not the published SimRP.")
+}
 _MODELS = {name for name in METHOD_SETTINGS if ABOUT[name].names == "model"}
 
 
 def is_option(name: str) -> bool:
     """Whether a setting is one of a method, an order strategy or a loss, as `lexicon.min_count` is."""
     return "." in name
+
+
+def names_model(option: str) -> bool:
+    """Whether a setting is an option of the type `ModelName`."""
+    return is_option(option) and NAMES_MODEL in getattr(setting_fields().get(option), "metadata", ())
 
 
 def used_by(method: Any) -> list[str]:
@@ -349,13 +360,25 @@ def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:
     """
 
     def values(name: str) -> set[Any]:
+        if name in ABLATIONS and ABLATIONS[name][0] in (cell.get(name) for cell in cells):
+            return {None, ABLATIONS[name][0]}
         if is_option(name):
             return {cell.get(name) for cell in cells if name.partition(".")[0] in map(cell.get, REGISTRY_OF)}
         able = {cell.get("method") for cell in cells if cell.get(name) is not None}
         found = {cell.get(name) for cell in cells if name not in METHOD_SETTINGS or cell.get("method") in able}
         return found if DEFAULTS[name] is None else found - {None}
 
-    return [name for name in setting_names(cells) if len(values(name)) > 1]
+    return [name for name in setting_names(cells) if len(values(name)) > 1 and not _follows_method(name, cells)]
+
+
+def _follows_method(name: str, cells: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether each cell has its built-in method's own default. A backbone is worth naming even then."""
+
+    def has_default(cell: Mapping[str, Any]) -> bool:
+        default = getattr(METHODS.built_in.get(cell.get("method", "")), "defaults", {}).get(name, DEFAULTS[name])
+        return bool(cell.get(name, None if DEFAULTS[name] is None else default) == default)
+
+    return name in METHOD_SETTINGS and name != "backbone" and all(map(has_default, cells))
 
 
 def label(cell: Mapping[str, Any], names: Sequence[str]) -> str:

@@ -37,6 +37,7 @@ def card(
         f'```python\nimport asqp\n\nasqp.load("THIS FOLDER"{plugins}).predict(["The sushi was great."])\n```',
         *["It needs the code of its plugins, which is not in this folder. Get that from a source you trust."]
         * bool(names),
+        *["It shows itself training sentences, so `method.json` holds them all."] * (manifest.method == "simrp"),
         "## Scores",
         "Micro F1 over exact quads, in percent. The dev scores chose the model, so they flatter it.",
         "\n".join(["| Split | Sentences | Precision | Recall | F1 |", "| --- | --: | --: | --: | --: |", *rows]),

@@ -1,17 +1,17 @@
-"""Writing the chosen run as a folder: a Hugging Face model for `generate`, and what its `save` wrote for a plugin."""
+"""Writing the chosen run as a folder: a Hugging Face model for a generative method, or else what its `save` wrote."""
 
 import shutil
 import uuid
 from pathlib import Path, PurePath
 from typing import Any
 
-from asqp.config.settings import ABOUT
+from asqp.config.settings import ABOUT, DEFAULTS
 from asqp.errors import InputError
 from asqp.export.card import card
 from asqp.export.choose import Choice
 from asqp.methods.archives import is_archive, unpack
-from asqp.methods.generate import Generate
 from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest, NamedPlugin
+from asqp.registry import METHODS
 from asqp.store.checksums import is_whole_checkpoint
 from asqp.tasks.checkpoints import restore
 from asqp.version import __version__
@@ -31,12 +31,13 @@ def export(choice: Choice, folder: Path) -> None:
     model, record = None, {"example": ""} if is_whole_checkpoint(choice.weights) else None
     if record and not is_archive(choice.weights):
         settings = choice.settings.model_copy(update={"backbone": choice.source})
-        orders = [list(choice.measurement["orders"])]
-        model = Generate.create(settings=settings, categories=choice.categories, device="cpu", orders=orders)
+        own: dict[str, Any] = {"orders": [list(orders)]} if (orders := choice.measurement.get("orders")) else {}
+        own |= {"settings": settings, "options": settings.options("method"), "categories": choice.categories}
+        model = METHODS[settings.method].create(**own, device="cpu")
         record = restore(model, choice.weights)
     if record is None:
         raise InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
-    manifest = _manifest(choice, is_generator=model is not None)
+    manifest = _manifest(choice, is_generator=choice.settings.method == DEFAULTS["method"])
     hub_name = None if not choice.source or Path(choice.source).is_absolute() else choice.source
     text = card(manifest, hub_name, choice.scores, record["example"], choice.warnings)
 
@@ -50,7 +51,7 @@ def export(choice: Choice, folder: Path) -> None:
                 unpack(file, partial)
         (partial / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         (partial / "README.md").write_text(text, encoding="utf-8")
-        for path in filter(Path.is_file, partial.iterdir()):  # safetensors makes its files private
+        for path in filter(Path.is_file, partial.rglob("*")):  # safetensors makes its files private
             shutil.copymode(partial / MANIFEST_FILE, path)
         partial.replace(folder)
     except Exception as error:  # safetensors has errors of its own for a full disk

@@ -12,13 +12,15 @@ from asqp.config.settings import METHOD_SETTINGS, Settings
 from asqp.data.quads import Answer, Example, Quad
 from asqp.methods.method import Method
 from asqp.metrics.f1 import Counts
+from asqp.model.batching import Item, step_at
 from asqp.registry import LOSSES, register
 from asqp.targets.orders import by_frequency
-from asqp.targets.templates import template_for
+from asqp.targets.templates import Template, template_for
 
 if TYPE_CHECKING:
     from asqp.model.backbone import Backbone
     from asqp.model.cache import ModelCache
+    from asqp.model.losses.loss import Loss
     from asqp.model.train import Trainer
 
 T = TypeVar("T")
@@ -36,28 +38,44 @@ def model_cache() -> "ModelCache":
 class Generate(Method):
     uses = METHOD_SETTINGS
     generates_text = True
+    #: What a subclass needs for predicting beside its weights, as JSON. Checkpoints keep it.
+    remembered: dict[str, Any] = {}  # noqa: RUF012 (it is replaced, and never changed)
     _trainer: "Trainer | None" = None
 
-    def start_training(self, examples: Sequence[Example]) -> int:
+    def template(self) -> Template:
+        return template_for(self.settings.template, self.orders[0][0])
+
+    def items(self, examples: Sequence[Example]) -> list[Item] | None:
+        """What it is trained on, if that is not each sentence with its quads in each of its orders."""
+        return None
+
+    def new_trainer(self, examples: Sequence[Example], loss: "Loss") -> "Trainer":
         from asqp.model.train import Trainer
 
+        own = self._backbone, self._codec, self.settings, self.seed
+        return Trainer(*own, examples, self.orders, loss, self.items(examples))
+
+    def start_training(self, examples: Sequence[Example]) -> int:
         assert self._supervisor
         settings, engine = self.settings, self._supervisor.engine
         loss = LOSSES[settings.loss].create(options=settings.options("loss"))
         frozen, able = bool(settings.lora), engine if loss.is_static else "plain"
         backbone = model_cache().backbone(settings.backbone, settings.dropout, self.device, frozen, able)
         if able != engine != "auto":
-            backbone.fallback = f"The engine {engine} has cross-entropy built in, so {settings.loss} runs on plain."
+            backbone.fallback = f"The engine {engine} cannot compute the loss {settings.loss}, so it runs on plain."
         self._use(backbone)
-        self._trainer = Trainer(backbone, self._codec, settings, self.seed, examples, self.orders, loss)
-        return self._trainer.steps
+        self._trainer = self.new_trainer(examples, loss)
+        return self.updates_before_rungs + self._trainer.steps
 
     def train(self, examples: Sequence[Example], until: float) -> None:
-        from asqp.model.batching import step_at
+        assert self._trainer
+        self._train(self._trainer, step_at(until, self._trainer.steps), before=self.updates_before_rungs)
 
-        trainer, supervisor = self._trainer, self._supervisor
-        assert trainer and supervisor
-        micro_batch = trainer.progress.micro_batch
+    def _train(self, trainer: "Trainer", until: int, before: int) -> None:
+        """`before` are the updates of the whole training that come before this trainer's."""
+        supervisor = self._supervisor
+        assert supervisor and self._trainer
+        micro_batch, updates = trainer.progress.micro_batch, self.updates_before_rungs + self._trainer.steps
 
         def after_step(step: int) -> None:
             nonlocal micro_batch
@@ -66,11 +84,11 @@ class Generate(Method):
                 supervisor.note(
                     f"out of memory at step {step}. It goes on with the same batch, {micro_batch} at a time."
                 )
-            supervisor.reached(step / trainer.steps, ends_epoch=step % trainer.steps_per_epoch == 0)
+            supervisor.reached((before + step) / updates, ends_epoch=step % trainer.steps_per_epoch == 0)
 
         # On a CPU a checkpoint is written from the training's own tensors, so their next update waits for it.
         before_change = supervisor.wait_for_checkpoint if self.device == "cpu" else lambda: None
-        trainer.train(step_at(until, trainer.steps), after_step, before_change)
+        trainer.train(until, after_step, before_change)
 
     def predict(self, texts: Sequence[str]) -> list[list[Quad]]:
         return [list(filter(None, answer.quads)) for answer in self.predict_in_detail(texts)]
@@ -114,27 +132,37 @@ class Generate(Method):
         import torch
         from torch.utils._pytree import tree_map_only
 
-        assert self._trainer
         # The thread that writes must not touch the GPU, where a graph may be being captured.
-        state = tree_map_only(torch.Tensor, torch.Tensor.cpu, self._trainer.state())
-        return partial(torch.save, state | {"template": self._of_template()})
+        state = tree_map_only(torch.Tensor, torch.Tensor.cpu, self.state())
+        return partial(torch.save, state | {"template": self._of_template(), "remembered": self.remembered})
+
+    def state(self) -> dict[str, Any]:
+        assert self._trainer
+        return self._trainer.state()
 
     def restore_checkpoint(self, file: BinaryIO) -> dict[str, Any] | None:
         """Without a training, as for an export, the weights go into a fresh backbone, which can then be saved."""
         from asqp.model.load import load
-        from asqp.model.pretrained import read_state, set_weights
+        from asqp.model.pretrained import read_state
 
         if (state := read_state(file)) is None:
             return None
+        if not self._trainer:
+            self._backbone = load(self.settings.backbone, device=self.device, engine="plain")
+            if not state.get("template"):  # an earlier release wrote it, so the template is a built-in one
+                self._use(self._backbone)
+                state["template"] = self._of_template()
+        self.restore(state)
+        return {} if self._trainer else dict(state["template"])
+
+    def restore(self, state: dict[str, Any]) -> None:
+        from asqp.model.pretrained import set_weights
+
+        self.remembered = state.get("remembered", {})
         if self._trainer:
             self._trainer.restore(state)
-            return {}
-        self._backbone = load(self.settings.backbone, device=self.device, engine="plain")
-        if not state.get("template"):  # an earlier release wrote it, so the template is a built-in one
-            self._use(self._backbone)
-        known = state.get("template") or self._of_template()
-        set_weights(self._backbone, known["meanings"], self.settings, state)
-        return dict(known)
+        else:
+            set_weights(self._backbone, state["template"]["meanings"], self.settings, state)
 
     def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
         from asqp.model.predict import DecodingOptions, predict
@@ -150,14 +178,8 @@ class Generate(Method):
 
     def training_figures(self) -> dict[str, Any]:
         assert self._trainer
-        progress = self._trainer.progress
-        return {
-            "train_examples": progress.examples,
-            "train_cut_off": self._trainer.cut_off,
-            "train_seconds": progress.seconds,
-            "loss": progress.curve(),
-            "engine": self._backbone.engine,
-        } | ({"micro_batch": progress.micro_batch} if progress.micro_batch else {})
+        own = {"train_cut_off": self._trainer.cut_off, "engine": self._backbone.engine}
+        return self._trainer.progress.figures() | own
 
     def engine_note(self) -> str | None:
         return self._backbone.engine_note()
@@ -170,8 +192,5 @@ class Generate(Method):
         return {"meanings": self._codec.meanings, "example": self._backbone.tokenizer.decode(target)}
 
     def _use(self, backbone: "Backbone") -> None:
-        template = template_for(self.settings.template, self.orders[0][0])
-        self._backbone, self._codec = (
-            backbone,
-            backbone.codec(template, self.categories, self.settings.recipe == "fast"),
-        )
+        self._backbone = backbone
+        self._codec = backbone.codec(self.template(), self.categories, self.settings.recipe == "fast")

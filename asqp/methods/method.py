@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
 
-from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, Settings, used_by
+from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, Settings, checked_setting, used_by
 from asqp.data.quads import Answer, Example, Quad, is_quad
 from asqp.errors import InputError, WrongResult, quoted, suggestion
 from asqp.methods.archives import archived, unpacked
 from asqp.metrics.f1 import Counts, count_as_published
+from asqp.model.stages import Stage, Text
 from asqp.registry import METHODS, Component
 
 T = TypeVar("T")
@@ -38,6 +39,8 @@ class Method(Component):
     registry = METHODS
     #: The common settings that it reads, such as `("backbone", "lr", "epochs")`. Others have no effect on its cells.
     uses: ClassVar[Sequence[str]] = ()
+    #: Its own values for some of those, where a sweep gives none, such as `{"lr": 2e-5}`.
+    defaults: ClassVar[dict[str, Any]] = {}
 
     #: The cell's values of the settings in `uses`, and of those of the data.
     settings: Settings
@@ -80,8 +83,11 @@ class Method(Component):
 
     # The rest is internal. Tasks and exported models call it, and a built-in method may do it in a way of its own.
 
-    #: Whether its backbone writes the quads as text. Only then does a plan know its time and its memory.
+    #: Whether its backbone writes the quads as text, and whether it must be a BERT-like encoder.
     generates_text: ClassVar[bool] = False
+    tags_tokens: ClassVar[bool] = False
+    #: The first updates, during which it cannot predict yet. A rung is a share of the rest.
+    updates_before_rungs = 0
 
     @classmethod
     def check(cls, name: str) -> None:
@@ -91,6 +97,27 @@ class Method(Component):
             if not isinstance(setting, str) or setting not in DEFAULTS:
                 remedy = suggestion(setting, DEFAULTS) or f" It can use {', '.join(METHOD_SETTINGS)}."
                 raise InputError(f"{name} uses {quoted(setting)}, and there is no such setting.{remedy}")
+        if not isinstance(cls.defaults, dict):
+            raise InputError(f'{name} has defaults = {quoted(cls.defaults)}. Write a dict, such as {{"lr": 2e-5}}.')
+        for setting, value in cls.defaults.items():
+            checked_setting(str(setting), value, f"the defaults of {name}")
+            if setting not in METHOD_SETTINGS or setting not in used_by(cls):
+                raise InputError(f"{name} has a default for {setting}, which is not its own to set or not in `uses`.")
+
+    @classmethod
+    def cell_defaults(cls) -> dict[str, Any]:
+        return dict(cls.defaults)
+
+    @classmethod
+    def check_cell(cls, settings: Settings) -> None:
+        """Raises `InputError` if it cannot run with these settings."""
+
+    @classmethod
+    def estimated_stages(cls, settings: Settings, text: Text) -> list[Stage]:
+        """The models that it trains, if it has a backbone."""
+        target = text.quads * (14 if settings.recipe == "fast" or settings.order == "paraphrase" else 28)
+        rows = settings.beams * (settings.voters or 1)
+        return [Stage(settings.batch_size, settings.views, rows, target_tokens=target, same_input=True)]
 
     @classmethod
     def visible_settings(cls, settings: Settings) -> Any:

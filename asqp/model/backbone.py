@@ -1,6 +1,6 @@
 """A pretrained encoder-decoder, cut into the three steps that training, decoding and order scoring share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
@@ -156,6 +156,13 @@ class Backbone:
         states, _, rows = self.teacher_forced(self.encode(sources).rows(owners), [t for its in targets for t in its])
         return Reading(states, owners[rows], torch.arange(len(states), device=self.device))
 
+    def read_samples(
+        self, sources: list[list[int]], targets: Sequence[Sequence[list[int]]], sample: Callable[[Tensor], Tensor]
+    ) -> Reading:
+        """As `read`, with `sample` applied to what the output layer reads. The states are [any, samples, any]."""
+        with self.model.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: sample(inputs[0])):
+            return self.read(sources, targets)
+
     def begin(self, sources: list[list[int]]) -> Decoding:
         return _Seq2SeqDecoding(self, sources)
 
@@ -193,14 +200,27 @@ class Backbone:
 class T5Backbone(Backbone):
     """T5 and Flan-T5. The output layer is applied only to real tokens, and only for the words asked for."""
 
+    #: Whether the decoder's last dropout is on in training.
+    _drops_last = True
+
     def decode(self, ids: Tensor, memory: Memory, cache: EncoderDecoderCache | None = None) -> Tensor:
-        return self.model.decoder(
-            input_ids=ids,
-            encoder_hidden_states=memory.states,
-            encoder_attention_mask=memory.mask,
-            cache=cache,
-            use_cache=cache is not None,
-        ).last_hidden_state
+        decoder, normed = self.model.decoder, list[Tensor]()
+        inputs = {"input_ids": ids, "encoder_hidden_states": memory.states, "encoder_attention_mask": memory.mask}
+        if self._drops_last:
+            return decoder(**inputs, cache=cache, use_cache=cache is not None).last_hidden_state
+        with decoder.final_layer_norm.register_forward_hook(lambda _, __, output: normed.append(output)):
+            decoder(**inputs, use_cache=False)
+        return normed[0]
+
+    def read_samples(
+        self, sources: list[list[int]], targets: Sequence[Sequence[list[int]]], sample: Callable[[Tensor], Tensor]
+    ) -> Reading:
+        self._drops_last = False
+        try:
+            reading = self.read(sources, targets)
+        finally:
+            self._drops_last = True
+        return reading._replace(states=sample(reading.states))
 
     def logits(self, states: Tensor, vocabulary: Tensor | None = None) -> Tensor:
         weight = self.model.lm_head.weight if vocabulary is None else self.model.lm_head.weight[vocabulary]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from asqp.config.settings import Settings
 from asqp.digests import shuffled
@@ -25,6 +25,17 @@ class Item(NamedTuple):
         return max(map(len, self.targets))
 
 
+class _Measured(Protocol):
+    @property
+    def source(self) -> list[int]: ...
+
+    @property
+    def length(self) -> int: ...
+
+
+_Row = TypeVar("_Row", bound=_Measured)
+
+
 def items_per_batch(settings: Settings) -> int:
     """`fast` keeps a sentence's targets together. Otherwise each target is an item of its own."""
     if settings.recipe == "fast":
@@ -37,7 +48,7 @@ def total_steps(settings: Settings, sentences: int) -> int:
     return settings.steps or settings.epochs * -(-items // items_per_batch(settings))
 
 
-def epoch_batches(items: Sequence[Item], size: int, seed: int, epoch: int, by_length: bool = True) -> list[list[Item]]:
+def epoch_batches(items: Sequence[_Row], size: int, seed: int, epoch: int, by_length: bool = True) -> list[list[_Row]]:
     """Every item once. The batches come in random order, and hold items of like length if `by_length`."""
     mixed, span = shuffled(items, "items", seed, epoch), size * _WINDOW if by_length else size
     batches = []
@@ -62,6 +73,6 @@ def within_budget(values: Iterable[T], shape: Callable[[T], tuple[int, int]], bu
         yield group
 
 
-def step_at(share: float, steps: int) -> int:
-    """The first update after which this share of a training is done."""
-    return math.ceil(round(share * steps, 6))
+def step_at(share: float, steps: int, before: int = 0) -> int:
+    """The first update after which this share of a training is done. Its first `before` updates count for no share."""
+    return before + math.ceil(round(share * (steps - before), 6))

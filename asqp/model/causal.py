@@ -1,13 +1,13 @@
 """A decoder-only model behind the backbone's interface. Its "memory" of a sentence is the prompt itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from asqp.model.backbone import Backbone, Decoding, Memory
+from asqp.model.backbone import Backbone, Decoding, Memory, Reading
 from asqp.model.codec import Codec, PromptedCodec
 from asqp.model.prompt import Prompt
 from asqp.targets.templates import Template
@@ -47,6 +47,12 @@ class CausalBackbone(Backbone):
         # Padding is on the right, where causal attention hides it without a mask.
         states = self.states(input_ids=ids[:, :-1], use_cache=False)
         return states[answer], ids[:, 1:][answer], answer.nonzero()[:, 0]
+
+    def read_samples(
+        self, sources: list[list[int]], targets: Sequence[Sequence[list[int]]], sample: Callable[[Tensor], Tensor]
+    ) -> Reading:
+        reading = super().read_samples(sources, targets, sample)  # which has no effect without the output layer
+        return reading._replace(states=sample(reading.states)) if self._bare else reading
 
     def states(self, **inputs: Any) -> Tensor:
         return self.model.base_model(**inputs).last_hidden_state if self._bare else self.model(**inputs).logits

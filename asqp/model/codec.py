@@ -14,6 +14,7 @@ from asqp.targets.templates import Template
 
 # What a one-token marker starts as. It takes two words: a copy of one would tie with that word in the softmax.
 _MEANINGS = {"[AT]": "aspect target", "[AC]": "category topic", "[OT]": "opinion comment", "[SP]": "sentiment rating"}
+_MEANINGS |= dict(zip(("[A]", "[C]", "[O]", "[S]"), _MEANINGS.values(), strict=True))
 
 
 class Codec:

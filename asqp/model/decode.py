@@ -71,11 +71,22 @@ class _Search:
         return max(self.finished, key=lambda ending: ending[0])[1]
 
 
-def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: int = 1) -> list[list[int]]:
-    """Each sentence's tokens. They end in end-of-sequence unless the length limit cut them off."""
+def generate(
+    backbone: Backbone,
+    codec: Codec,
+    sentences: Sequence[str],
+    beams: int = 1,
+    prompts: Sequence[str] | None = None,
+    tokens: set[int] | None = None,
+    limit: int | None = None,
+) -> list[list[int]]:
+    """Each sentence's tokens. They end in end-of-sequence unless the length limit cut them off.
+
+    The model reads `prompts` in place of the sentences. `tokens` and `limit` bound an output in place of the codec.
+    """
 
     def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[int]]:
-        allowed = list(map(codec.vocabulary, texts))
+        allowed = [tokens or codec.vocabulary(text) for text in texts]
         if isinstance(backbone, StaticT5Backbone):
             requests = list(map(static.Request, sources, limits, allowed))
             return [output for (output,) in static.search(backbone, requests, beams)]
@@ -83,11 +94,16 @@ def generate(backbone: Backbone, codec: Codec, sentences: Sequence[str], beams: 
         _run(backbone, sources, searches, Vocabulary(backbone, allowed), beams)
         return [found.best for found in searches]
 
-    return _in_batches(backbone, codec, sentences, beams, search)
+    return _in_batches(backbone, codec, sentences, beams, search, prompts, limit)
 
 
 def generate_guided(
-    backbone: Backbone, codec: Codec, sentences: Sequence[str], views: Sequence[Sequence[str]], beams: int = 1
+    backbone: Backbone,
+    codec: Codec,
+    sentences: Sequence[str],
+    views: Sequence[Sequence[str]],
+    beams: int = 1,
+    prompts: Sequence[str] | None = None,
 ) -> list[list[View]]:
     """For each sentence, one output within the grammar for each of `views`, which lists the orders that it may take."""
     grammar, orders = Grammar(codec), {order for view in views for order in view}
@@ -112,7 +128,7 @@ def generate_guided(
             for guide, its in zip(guides, tokens_of(guides, sources, limits), strict=True)
         ]
 
-    return _in_batches(backbone, codec, sentences, beams * len(views), search)
+    return _in_batches(backbone, codec, sentences, beams * len(views), search, prompts)
 
 
 @torch.inference_mode()
@@ -122,11 +138,15 @@ def _in_batches(
     sentences: Sequence[str],
     rows: int,
     search: Callable[[list[str], list[list[int]], list[int]], list[R]],
+    prompts: Sequence[str] | None,
+    most: int | None = None,
 ) -> list[R]:
     """`search` gets sentences of like length, their tokens and their outputs' limits. Each takes `rows` rows."""
     backbone.model.eval()
     sources = [codec.source(sentence) for sentence in sentences]
-    rooms = [(codec.length_limit(source), backbone.room(source)) for source in sources]
+    wanted = [most or codec.length_limit(source) for source in sources]
+    sources = sources if prompts is None else [codec.source(prompt) for prompt in prompts]
+    rooms = zip(wanted, map(backbone.room, sources), strict=True)
     limits = [limit if room is None else min(limit, room) for limit, room in rooms]
     by_length = sorted(range(len(sources)), key=lambda index: len(sources[index]))
     shared = backbone.shared_tokens(sources)

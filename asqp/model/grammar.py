@@ -2,6 +2,8 @@
 
 A target is a row of words. Each is fixed text or an element with the punctuation around it, and has a trie of its
 tokens. Tokenizers do not merge across spaces, so a term's trie goes through the sentence word by word.
+
+An order may be a series such as `at-ot-ac-sp+sp-ac-ot-at`. Each quad then takes the next, and the last one repeats.
 """
 
 import re
@@ -74,7 +76,7 @@ class Grammar:
 
     def _forms(self, order: str, first: bool) -> tuple[Form, Form]:
         """A quad that another follows, and the last quad."""
-        template, codec = self.codec.template, self.codec
+        template, codec, order = self.codec.template, self.codec, order.partition("+")[0]
 
         def form(text: str) -> Form:
             words, spaced = [], not first and codec.spaces_after(template.joint.strip())
@@ -103,6 +105,7 @@ class Guide:
         self._grammar, self._words = grammar, tidy(sentence).split()
         #: All that an output in these orders can hold.
         self.tokens: set[int] = set()
+        orders = [each for order in orders for each in order.split("+")]
         forms = [form for order in orders for first in (True, False) for form in grammar.forms(order, first)]
         #: The trie of each word that an output in these orders can have.
         self.roots = {word: self._trie(word) for word in {word for form in forms for word in form}}
@@ -134,7 +137,7 @@ class Guide:
                 elif words[1:]:
                     self._open(after, order, [words[1:]], more)
                 elif words[0] != END:
-                    self._open(after, order, self._grammar.forms(order, False), _closed(more))
+                    self._open(after, then_order(order), self._grammar.forms(then_order(order), False), _closed(more))
         return after
 
     def quads(self, orders: Sequence[str], tokens: Sequence[int]) -> list[Quad]:
@@ -177,6 +180,11 @@ class Guide:
                             add(node, before + part, part, later)
             later = here if here.children else None
         return root
+
+
+def then_order(order: str) -> str:
+    """The order of the quads after the first."""
+    return order.partition("+")[2] or order
 
 
 def _closed(written: _Written) -> _Written:

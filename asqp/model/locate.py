@@ -49,6 +49,16 @@ class Located:
             return (cached := cached_config(self.source)) is not None and _is_decoder_only(_read_config(cached))
         return isinstance(self._found, dict) and _is_decoder_only(self._found)
 
+    def check_encoder(self, method: str) -> None:
+        """Raises `InputError` unless the model is a BERT-like encoder."""
+        if isinstance(config := self._found, InputError):
+            raise config
+        if config.get("is_encoder_decoder") or _is_decoder_only(config):
+            raise InputError(
+                f"{method} tags tokens with a BERT-like encoder, and {self.source} writes text. Give it one, as with "
+                f"`overrides: [{{when: {{method: {method}}}, set: {{backbone: google-bert/bert-base-uncased}}}}]`."
+            )
+
     def is_bart(self) -> bool:
         return not self._is_named_t5() and isinstance(self._found, dict) and self._found.get("model_type") == "bart"
 
@@ -75,15 +85,17 @@ class Located:
     def shape(self) -> tuple[int, int]:
         """The number of layers that a token passes, and the weights of the embedding table."""
         config = self._found if isinstance(self._found, dict) else {}
-        layers = _layers(config) * (1 if _is_decoder_only(config) else 2)
+        layers = _layers(config) * (2 if config.get("is_encoder_decoder", not config) else 1)
         return layers, config.get("vocab_size", 32_000) * _width(config)
 
     def parameters(self, generative: bool = True) -> int:
         """About how many weights the model has. Raises `InputError` if it is missing, or must write text and cannot."""
         if isinstance(config := self._found, InputError):
             raise config
-        if _is_decoder_only(config) or not (generative or config.get("is_encoder_decoder")):
+        if _is_decoder_only(config):
             return _decoder_parameters(config)
+        if not (generative or config.get("is_encoder_decoder")):
+            return _encoder_parameters(config)
         if not config.get("is_encoder_decoder"):
             raise InputError(
                 f"{self.source} is not an encoder-decoder or a decoder-only language model, so it cannot write quads. "
@@ -102,12 +114,18 @@ def _is_decoder_only(config: dict[str, Any]) -> bool:
 
 
 def _width(config: dict[str, Any]) -> int:
-    return int(config.get("d_model") or config.get("hidden_size") or config.get("n_embd") or 1024)
+    return int(config.get("d_model") or config.get("hidden_size") or config.get("n_embd") or config.get("dim") or 1024)
 
 
 def _layers(config: dict[str, Any]) -> int:
-    names = ("num_layers", "encoder_layers", "num_hidden_layers", "n_layer")
+    names = ("num_layers", "encoder_layers", "num_hidden_layers", "n_layer", "n_layers")
     return int(next(filter(None, map(config.get, names)), 12))
+
+
+def _encoder_parameters(config: dict[str, Any]) -> int:
+    width = _width(config)
+    layer = 4 * width * width + 2 * width * (config.get("intermediate_size") or 4 * width)
+    return int(_layers(config) * layer + config.get("vocab_size", 32_000) * width)
 
 
 def _decoder_parameters(config: dict[str, Any]) -> int:
@@ -167,6 +185,17 @@ def cached_config(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     return Path(found) if isinstance(found := try_to_load_from_cache(name, "config.json"), str) else None
+
+
+def without_the_hub(name: str, *files: str) -> str:
+    """The folder of a model that is cached with its weights, its tokenizer and these files, or else the name.
+
+    By its name, transformers asks the hub about a cached model.
+    """
+    if Path(name).is_dir() or not (config := cached_config(name)):
+        return name
+    is_whole = _has_weights(config.parent) and all(config.with_name(f).exists() for f in ("tokenizer.json", *files))
+    return str(config.parent) if is_whole else name
 
 
 def _hub_config(name: str) -> Path:

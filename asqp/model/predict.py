@@ -22,13 +22,20 @@ class DecodingOptions(NamedTuple):
     vote_share: float = 0.5
 
 
-def predict(backbone: Backbone, codec: Codec, sentences: Sequence[str], options: DecodingOptions) -> list[Answer]:
+def predict(
+    backbone: Backbone,
+    codec: Codec,
+    sentences: Sequence[str],
+    options: DecodingOptions,
+    prompts: Sequence[str] | None = None,
+) -> list[Answer]:
+    """The model reads the sentences, or else their `prompts`."""
     if not (options.constrained or options.views):
-        outputs = zip(sentences, generate(backbone, codec, sentences, options.beams), strict=True)
+        outputs = zip(sentences, generate(backbone, codec, sentences, options.beams, prompts), strict=True)
         return [Answer(codec.quads(sentence, ids), ids[-1] != backbone.end, ids) for sentence, ids in outputs]
     views = [[order] for order in options.orders[: options.views]] or [list(options.orders)]
     answers = []
-    for found in generate_guided(backbone, codec, sentences, views, options.beams):
+    for found in generate_guided(backbone, codec, sentences, views, options.beams, prompts):
         cut_off = any(view.cut_off for view in found)
         if options.views:
             shares = vote([view.quads for view in found], options.vote_share)

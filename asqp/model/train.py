@@ -54,6 +54,16 @@ class Progress:
         spans = [(start, self.losses[start : start + stride]) for start in range(0, self.step, stride)]
         return [(start + len(span), sum(span) / len(span)) for start, span in spans]
 
+    def figures(self) -> dict[str, Any]:
+        """For a measurement."""
+        own = {"train_examples": self.examples, "train_seconds": self.seconds, "loss": self.curve()}
+        return own | ({"micro_batch": self.micro_batch} if self.micro_batch else {})
+
+    def then(self, later: "Progress") -> "Progress":
+        """Of this training and another that followed it."""
+        sums = (getattr(self, name) + getattr(later, name) for name in ("step", "examples", "seconds", "losses"))
+        return Progress(*sums, micro_batch=later.micro_batch or self.micro_batch)  # type: ignore[misc]
+
 
 def make_items(codec: Codec, examples: Sequence[Example], orders: Sequence[Sequence[str]]) -> list[Item]:
     items = []
@@ -120,21 +130,25 @@ class Trainer:
         codec: Codec,
         settings: Settings,
         seed: int,
-        examples: Sequence[Example],
-        orders: Sequence[Sequence[str]],
+        examples: Sequence[Example] = (),
+        orders: Sequence[Sequence[str]] = (),
         loss: Loss | None = None,
+        items: Sequence[Item] | None = None,
+        after: "Trainer | None" = None,
     ) -> None:
-        """The loss is cross-entropy, unless another is given for a backbone on the plain engine."""
+        """`items` with one target each may stand for the examples. It goes on with the weights that `after` trains."""
         self._loss = loss or CrossEntropy()
+        if items is not None:
+            settings = settings.model_copy(update={"top_k": 1})
         self.backbone, self.settings, self.seed = backbone, settings, seed
-        self.steps = total_steps(settings, len(examples))
+        self.steps = total_steps(settings, len(examples if items is None else items))
         self.progress = Progress()
-        whole = make_items(codec, examples, orders)
+        whole = make_items(codec, examples, orders) if items is None else items
         self._items = [_within(item, settings.max_tokens) for item in whole] if settings.max_tokens else whole
         #: How many items lose the end of a target to `max_tokens`.
         self.cut_off = sum(cut.length < item.length for cut, item in zip(self._items, whole, strict=True))
         torch.manual_seed(self._seed_for("adapters"))
-        self._weights = adapt(backbone, codec, settings)
+        self._weights: dict[str, Tensor] = after._weights if after else adapt(backbone, codec, settings)
         if settings.gradient_checkpointing:
             backbone.checkpoint_gradients()
         self._optimiser = torch.optim.AdamW(
@@ -158,11 +172,16 @@ class Trainer:
         """Go on to step `until`, or to the end. The tensors of a `state` hold until `before_change` next returns."""
         self.backbone.model.train()
         if isinstance(self.backbone, StaticT5Backbone):
-            self._static = StaticUpdate(self.backbone, self.settings.gradient_checkpointing)
+            loss = None if isinstance(self._loss, CrossEntropy) else self._loss
+            self._static = StaticUpdate(self.backbone, self.settings.gradient_checkpointing, loss)
         for batch in self._batches(self.progress.step, self.steps if until is None else until):
             self._update(batch, before_change)
             after_step(self.progress.step)
         self._read_losses()
+
+    def release_optimiser(self) -> None:
+        """Frees its memory, once training is over."""
+        self._optimiser.state.clear()
 
     def shapes(self) -> list[Shape]:
         """What the static engine pads to. They suit the whole run, so a resumed one draws the same dropout."""

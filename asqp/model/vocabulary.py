@@ -25,9 +25,11 @@ class Vocabulary:
             self._ids, self._barred = ids.to(backbone.device), barred.to(backbone.device)
 
     def logits(self, states: Tensor, sentences: Tensor) -> Tensor:
-        """[rows, columns], where `sentences` says which sentence each row of `states` belongs to."""
+        """[rows, ..., columns], where `sentences` says which sentence each row of `states` belongs to."""
         logits = self._backbone.logits(states, self._ids)
-        return logits if self._ids is None else logits.masked_fill(self._barred[sentences], -torch.inf)
+        if self._ids is None:
+            return logits
+        return logits.masked_fill(self._barred[sentences].view(len(logits), *[1] * (logits.ndim - 2), -1), -torch.inf)
 
     def columns(self, tokens: Tensor) -> Tensor:
         return tokens if self._ids is None else torch.searchsorted(self._ids, tokens)

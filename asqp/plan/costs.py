@@ -9,8 +9,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from asqp.config.settings import Settings
+from asqp.model.stages import Stage, Text
 from asqp.plan.inputs import Inputs
-from asqp.registry import ORDER_STRATEGIES
+from asqp.registry import METHODS, ORDER_STRATEGIES
 
 
 class Machine(NamedTuple):
@@ -54,12 +55,6 @@ class Cost(NamedTuple):
     weights: int
 
 
-class _Text(NamedTuple):
-    words: float
-    quads: float
-    short: float
-
-
 class Costs:
     def __init__(self, inputs: Inputs, engine: str = "auto") -> None:
         self._inputs, self.engine = inputs, engine
@@ -70,55 +65,69 @@ class Costs:
         if "backbone" not in settings.models():  # nothing is known of such a method until its runs are timed
             return Cost(train=settings.fraction, dev=0.1, test=0.3, score=0, scored=0, epochs=1, weights=0)
         model = self._inputs.model(settings.backbone)
-        machine = GPU if gpu else CORE if model.is_decoder_only() else PACKED
-        data, text = self._inputs.dataset(settings.dataset), self._text(settings.dataset, settings.tau)
+        tags = METHODS[settings.method].tags_tokens
+        machine = GPU if gpu else CORE if model.is_decoder_only() or tags else PACKED
+        data, (text, short) = self._inputs.dataset(settings.dataset), self._text(settings.dataset, settings.tau)
         fast, (layers, table), size = settings.recipe == "fast", model.shape(), model.parameters(generative=False)
         body = max(size - table, table / 100)
         trained = model.adapter_parameters(settings.lora) or (body if settings.freeze_embeddings else size)
 
-        source = 1 + _TOKENS_PER_WORD * text.words
-        target = text.quads * (14 if fast or settings.order == "paraphrase" else 28)
-        decoder_only = model.is_decoder_only()
+        decoder_only, stages = model.is_decoder_only(), METHODS[settings.method].estimated_stages(settings, text)
         shares_prefix = self.engine != "plain" and model.can_share_prefix()
+        #: The weights that a token of the input passes, and one of the target.
+        reader = body if decoder_only or tags else 0.5 * body
+        writer = reader + (0 if fast else table)
+        source = text.tokens
         if decoder_only:  # the instruction lists the categories, and is read for every target or once a batch
             instruction = 30 + 4 * len(data.categories)
             source += instruction / settings.batch_size if shares_prefix else instruction
-        reading = 2 * source * (body if decoder_only else 0.5 * body)
-        writing = 2 * target * ((body if decoder_only else 0.5 * body) + (0 if fast else table))
 
         originals = max(1, int(len(data.train) * settings.fraction))
-        rewrites = {"none": 0, "hard": text.short, "normal": 1, "bisada": 1 + text.short}[settings.augment]
-        sentences = originals * (1 + rewrites)
-        pairs = sentences * settings.views
-        per_epoch = math.ceil(pairs / settings.batch_size)
-        updates = settings.steps or settings.epochs * per_epoch
-        shared = settings.views if fast and (shares_prefix or not decoder_only) else 1
-        passes = (2 if settings.lora else 3) + settings.gradient_checkpointing
-        flops = updates * pairs / per_epoch * passes * (reading / shared + writing)
-        train = flops / machine.flops + updates * (layers * machine.layer + trained * machine.weight)
+        rewrites = {"none": 0, "hard": short, "normal": 1, "bisada": 1 + short}[settings.augment]
+        sentences, passes = originals * (1 + rewrites), (2 if settings.lora else 3) + settings.gradient_checkpointing
+
+        def epochs(stage: Stage) -> float:
+            per_epoch = math.ceil(sentences * stage.rows / stage.batch_size)
+            return stage.length * (settings.steps / per_epoch if settings.steps else settings.epochs)
+
+        def training(stage: Stage) -> float:
+            rows, reading = sentences * stage.rows, 2 * (source + stage.added_tokens) * reader
+            shared = stage.rows if stage.same_input and fast and (shares_prefix or not decoder_only) else 1
+            flops = rows * passes * (reading / shared + 2 * stage.target_tokens * writer)
+            updates = math.ceil(rows / stage.batch_size) * (layers * machine.layer + trained * machine.weight)
+            return epochs(stage) * (flops / machine.flops + updates)
 
         def decoding(count: float, length: float = 1) -> float:
-            rows = settings.beams * (settings.voters or 1)
-            steps = math.ceil(count * rows / _DECODING_BATCH) * 3 * target
-            work = count * length * (reading + rows * writing)
-            return work / machine.decoding_flops + steps * layers * machine.step
+            seconds = 0.0
+            for stage in stages:
+                rows, reading = stage.predicted_rows, 2 * (source + stage.added_tokens) * reader
+                work = (
+                    count
+                    * length
+                    * (reading * (1 if stage.same_input else rows) + rows * 2 * stage.target_tokens * writer)
+                )
+                steps = math.ceil(count * rows / _DECODING_BATCH) * (3 * stage.target_tokens or 1)
+                seconds += work / (machine.flops if tags else machine.decoding_flops) + steps * layers * machine.step
+            return seconds
 
         dev, test = (min(len(split), settings.eval_limit or math.inf) for split in (data.dev, data.test))
         attacked = 0 if settings.attack == "none" else 2 * test
         readings = decoder_only / 24 if shares_prefix else decoder_only
-        scoring = 24 * (readings * reading + 2 * text.quads * 16 * ((1 if decoder_only else 0.5) * body + table))
+        scoring = 24 * 2 * (readings * source * reader + text.quads * 16 * (reader + table))
         scores = ORDER_STRATEGIES[settings.order].scores if settings.scores_orders else None
         return Cost(
-            train=train,
+            train=sum(map(training, stages)),
             dev=decoding(dev),
             test=decoding(test) + decoding(attacked, _LONGER),
             score=scoring / machine.flops + layers * machine.step,
             scored={"all": sentences, "originals": originals, None: 0}[scores],
-            epochs=updates / per_epoch,
-            weights=int(4 * trained),
+            epochs=epochs(stages[-1]),
+            weights=int(4 * (size if tags else trained) * len(stages)),
         )
 
-    def _measure_text(self, dataset: str, tau: int) -> _Text:
-        examples = self._inputs.dataset(dataset).train
-        words = [len(example.text.split()) for example in examples]
-        return _Text(fmean(words), fmean(len(e.quads) for e in examples), fmean(count < tau for count in words))
+    def _measure_text(self, dataset: str, tau: int) -> tuple[Text, float]:
+        """With the share of the sentences that are shorter than `tau`."""
+        data = self._inputs.dataset(dataset)
+        words, quads = [len(e.text.split()) for e in data.train], fmean(len(e.quads) for e in data.train)
+        text = Text(1 + _TOKENS_PER_WORD * fmean(words), quads, len(data.categories))
+        return text, fmean(count < tau for count in words)

@@ -1,4 +1,4 @@
-"""The defaults that depend on a cell's backbone or dataset."""
+"""The defaults that depend on a cell's method, backbone or dataset."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -12,9 +12,9 @@ def cell_defaults(
     stated: Mapping[str, Any], inputs: Inputs, on_sample: Collection[str], as_first_release: bool
 ) -> dict[str, Any]:
     """`on_sample` are the names of datasets for which `sample` is used."""
-    defaults: dict[str, Any] = {}
-    is_generative = METHODS[stated.get("method", DEFAULTS["method"])].generates_text
-    if is_generative and inputs.model(stated.get("backbone", DEFAULTS["backbone"])).is_decoder_only():
+    method = METHODS[stated.get("method", DEFAULTS["method"])]
+    defaults: dict[str, Any] = method.cell_defaults()
+    if method.generates_text and inputs.model((DEFAULTS | defaults | {**stated})["backbone"]).is_decoder_only():
         defaults |= DECODER_DEFAULTS
     if as_first_release:
         defaults["gate"] = "terms"

@@ -9,6 +9,7 @@ from typing import Any
 from asqp.config.settings import Settings
 from asqp.config.spec import Choices, Spec, matches
 from asqp.errors import InputError
+from asqp.registry import METHODS
 
 RUN_LIMIT = 100_000
 #: From the values that a cell states to those that it has where it states none.
@@ -77,6 +78,8 @@ def _check_options(settings: Settings, spec: Spec, origin: str) -> None:
     for setting in settings.classes():
         try:
             settings.options(setting)
+            if setting == "method":
+                METHODS[settings.method].check_cell(settings)
         except InputError as error:
             raise InputError(f"{spec.places.get((setting, getattr(settings, setting)), origin)}: {error}") from None
 

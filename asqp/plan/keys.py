@@ -3,7 +3,7 @@
 from typing import Any
 
 from asqp.config.plugins import plugins_of
-from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, Settings, default_of
+from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, Settings, default_of, names_model
 from asqp.digests import digest
 from asqp.model.locate import Located
 from asqp.plan.inputs import Inputs
@@ -28,7 +28,7 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
             continue
         if about and about.names == "dataset":
             values[name] = splits["train"]
-        elif about and about.names == "model":
+        elif (about and about.names == "model") or names_model(name):
             values[name] = inputs.model(value, name).identity
         elif about and about.names == "teacher" and value != "none":
             values[name] = _rewrites_identity(settings, name, inputs)

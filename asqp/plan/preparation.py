@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from asqp.config.plugins import plugins_of
-from asqp.config.settings import EVALUATION_SETTINGS, Settings
+from asqp.config.settings import EVALUATION_SETTINGS, Settings, is_option
 from asqp.data.datasets import SPLITS
 from asqp.data.quads import Example
 from asqp.data.statistics import statistics
@@ -80,6 +80,11 @@ class Preparation:
             train=self.training(first).key,
             stop=segment.stop,
             backbone=self._inputs.model(settings.backbone).source if "backbone" in settings.models() else None,
+            models={
+                name: self._inputs.model(value, name).source
+                for name, value in settings.models().items()
+                if is_option(name)
+            },
             scorer=scorer,
             scorer_key=scorer_key,
             checkpoint_minutes=spec.checkpoint_minutes,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import ABOUT, DEFAULTS, setting_names, varying
+from asqp.config.settings import ABLATIONS, ABOUT, DEFAULTS, setting_names, varying
 from asqp.plan.axes import OUTER, Values, key, naming_setting, outer_first, shown
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
@@ -134,6 +134,8 @@ def shared_notes(results: Results, cells: Iterable[Values] | None = None) -> lis
         notes.append(f"The dataset {stand_in} stands in for {missing}, which was not available.")
     if any(cell["dataset"] == "sample" for cell in results.chosen):
         notes.append("sample is model-written and model-labelled. Its scores do not compare with the benchmarks'.")
+    for name, (value, note) in ABLATIONS.items():
+        notes += [note] * any(cell.get(name) == value for cell in results.chosen)
     return notes + warning_notes(results, cells)
 
 

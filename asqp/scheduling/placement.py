@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from asqp.config.settings import Settings
+from asqp.config.settings import Settings, is_option
 from asqp.config.spec import Resources, Spec
 from asqp.errors import InputError
 from asqp.hardware import Allocation, Hardware, slots
+from asqp.model.stages import Text
 from asqp.plan.plan import Plan
+from asqp.registry import METHODS
 
 #: Enough to start many workers at once and to show an autoscaler the demand.
 MOST_WAITING = 16
@@ -49,8 +51,10 @@ class Placement:
         self._allocations[asked] = allocation_for(spec, self.hardware, runs, size, asked)
 
     def _size(self, settings: Settings) -> int:
-        models = map(self._plan.inputs.model, settings.models().values())
-        return max((model.parameters(generative=False) for model in models), default=0)
+        """The weights that a run trains or scores with."""
+        models = (self._plan.inputs.model(value) for name, value in settings.models().items() if not is_option(name))
+        copies = len(METHODS[settings.method].estimated_stages(settings, Text()))
+        return copies * max((model.parameters(generative=False) for model in models), default=0)
 
 
 class Admission:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asqp.config.settings import Settings
+from asqp.config.settings import Settings, is_option
 from asqp.errors import InputError
 from asqp.hardware import Hardware, check_disk
 from asqp.plan.plan import Plan
@@ -20,11 +20,14 @@ def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
     """The number of weights of each backbone and scorer. Raises `InputError` for one that is missing."""
     sizes, cells = {}, [*(cell.settings for cell in plan.runs_of), *others]
     for settings in cells:
-        generative = METHODS[settings.method].generates_text or settings.scores_orders
+        method = METHODS[settings.method]
+        generative = method.generates_text or settings.scores_orders
         for setting, name in settings.models().items():
             model = plan.inputs.model(name, setting)
             with plan.inputs.blaming(setting, name):
-                sizes[name] = model.parameters(generative)
+                sizes[name] = model.parameters(generative and not is_option(setting))
+                if method.tags_tokens and setting == "backbone":
+                    model.check_encoder(settings.method)
     for name in {settings.fluency for settings in cells if settings.fluency}:
         with plan.inputs.blaming("fluency", name):
             check_judge(plan.inputs.model(name, "fluency"))

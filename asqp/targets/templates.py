@@ -15,6 +15,7 @@ _ELEMENTS = ("at", "ac", "ot", "sp")  # as the fields of Quad
 _POLARITY_WORDS = {"positive": "great", "neutral": "ok", "negative": "bad"}
 _LABELS = {
     "markers": ("[AT]", "[AC]", "[OT]", "[SP]"),
+    "letters": ("[A]", "[C]", "[O]", "[S]"),
     "words": ("aspect term:", "aspect category:", "opinion term:", "sentiment polarity:"),
     "capitalised": ("Aspect Term:", "Aspect Category:", "Opinion Term:", "Sentiment Polarity:"),
 }
@@ -110,19 +111,19 @@ class Labelled(Template):
 
     def __init__(self, name: str | None = None) -> None:
         name = name or self.style
-        self._labels = dict(zip(_ELEMENTS, _LABELS[name], strict=True))
+        self.labels = dict(zip(_ELEMENTS, _LABELS[name], strict=True))
         self._pattern = re.compile(f"({'|'.join(map(re.escape, _LABELS[name]))})")
-        if name == "markers":
+        if name in ("markers", "letters"):
             self.markers = (SEPARATOR, *_LABELS[name])
 
     def write_quad(self, values: Values, order: str) -> str:
-        return " ".join(f"{self._labels[element]} {values[element]}" for element in order.split("-"))
+        return " ".join(f"{self.labels[element]} {values[element]}" for element in order.split("-"))
 
     def readings(self, text: str) -> Iterator[Values]:
         _, *parts = self._pattern.split(text)
         found = dict(zip(parts[::2], parts[1::2], strict=True))
         if len(parts) == 8 and len(found) == 4:
-            yield {element: found[label] for element, label in self._labels.items()}
+            yield {element: found[label] for element, label in self.labels.items()}
 
 
 @register("words")
@@ -164,8 +165,8 @@ class Gas(Commas):
     polarity_words = {polarity: polarity for polarity in _POLARITY_WORDS}  # noqa: RUF012
     joint = "; "
 
-    def __init__(self) -> None:
-        super().__init__("at-ac-sp-ot")
+    def __init__(self, order: str = "at-ac-sp-ot") -> None:
+        super().__init__(order)
 
     def write_quad(self, values: Values, order: str) -> str:
         return f"({super().write_quad(values, order)})"

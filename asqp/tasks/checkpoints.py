@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO, Protocol
 
 from asqp.methods.method import Method
-from asqp.model.batching import step_at
 from asqp.store.checksums import StoredFile, is_whole_checkpoint
 from asqp.store.intervals import checkpoint_interval
 from asqp.store.store import END, Store
@@ -25,6 +24,8 @@ class Saved(Protocol):
     record: dict[str, Any]
     spent: Spent
     note: Callable[[str], None]
+
+    def step_of(self, share: float) -> int: ...
 
 
 class Checkpoints:
@@ -56,7 +57,7 @@ class Checkpoints:
         """Takes up the furthest whole checkpoint on the way to the step `until`, if there is one."""
         self.wait()
         store, key, training, started = self._store, self._key, self._training, time.monotonic()
-        saved = [(step_at(at, training.steps), store.checkpoint(key, at)) for at in store.checkpoints(key)]
+        saved = [(training.step_of(at), store.checkpoint(key, at)) for at in store.checkpoints(key)]
         saved += [(step, store.step_checkpoint(key, step)) for step in store.step_checkpoints(key)]
         for step, file in sorted(saved, key=lambda pair: pair[0], reverse=True):
             if not training.step < step <= until:
@@ -86,7 +87,7 @@ class Checkpoints:
         self._save(self._store.step_checkpoint(self._key, step), replaces_below=step)
 
     def save_share(self, share: float) -> None:
-        self._save(self._store.checkpoint(self._key, share), replaces_below=step_at(share, self._training.steps) + 1)
+        self._save(self._store.checkpoint(self._key, share), replaces_below=self._training.step_of(share) + 1)
 
     def wait(self) -> None:
         """Until the last checkpoint is on disk."""

@@ -4,13 +4,15 @@ import random
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from asqp.config.settings import Settings
-from asqp.data.quads import Example
+from asqp.data.quads import Example, Origin
 from asqp.digests import digest
 from asqp.methods.method import Method
 from asqp.model.batching import step_at
@@ -41,6 +43,8 @@ class TrainingTask(Task, frozen=True):
     backbone: str | None = None
     scorer: str | None = None
     scorer_key: str | None = None
+    #: Those that options name, by the option.
+    models: dict[str, str] = Field(default_factory=dict)
     #: The least time between two checkpoints at an epoch's end, or `None` to save by time alone.
     checkpoint_minutes: float | None = 0
 
@@ -97,17 +101,19 @@ class Training:
         self._call_began: float | None = None
 
         kind, rows = METHODS[task.settings.method], context.store.rows(task.train)
-        if kind.generates_text or "torch" in sys.modules:
+        if kind.generates_text or kind.tags_tokens or "torch" in sys.modules:
             import torch
 
             torch.set_num_threads(context.threads)
-        self.examples = list(map(Example.from_json, rows))
+        self.examples = [
+            replace(Example.from_json(row), origin=Origin(task.train, source=row.get("source"))) for row in rows
+        ]
         self._seed_generators()
         self.orders = task.orders(rows, context) if "order" in kind.uses else None
         self._seed_generators()
         self.method: Method = kind.create(
             settings=self.visible(task.settings),
-            options=task.settings.options("method"),
+            options=task.settings.model_copy(update=task.models).options("method"),
             seed=task.seed,
             categories=list(task.categories),
             device=context.device(),
@@ -124,9 +130,13 @@ class Training:
         located = settings.model_copy(update={"backbone": self.task.backbone or settings.backbone})
         return METHODS[settings.method].visible_settings(located)
 
+    def step_of(self, share: float) -> int:
+        """Where a rung is, or the end."""
+        return step_at(share, self.steps, self.method.updates_before_rungs)
+
     def advance(self, share: float) -> None:
         """Brings the method to this share of its training. It is saved if the task ends there, or if that is due."""
-        self._until = step_at(share, self.steps)
+        self._until = self.step_of(share)
         self.checkpoints.resume(self._until)
         if (first := self.step) < self._until:
             self._seed_generators()

@@ -1,5 +1,5 @@
 """The built-in losses. Importing one of these modules registers its class, and does not import torch."""
 
-from asqp.model.losses import cross_entropy
+from asqp.model.losses import cross_entropy, uaul
 
-__all__ = ["cross_entropy"]
+__all__ = ["cross_entropy", "uaul"]

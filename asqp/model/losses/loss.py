@@ -19,8 +19,10 @@ class Loss(Component):
     """What the method `generate` minimises. Training takes the mean over the target tokens of a batch."""
 
     registry = LOSSES
-    #: Whether the static engine, which has its loss built in, computes this one.
+    #: Whether the static engine can compute it: none of its operators waits for a value or takes its shape from one.
     is_static: ClassVar[bool] = False
+    #: Whether `sample` takes the place of the model's last dropout. The logits are then [tokens, samples, classes].
+    samples_states: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
@@ -29,13 +31,18 @@ class Loss(Component):
         There is no padding. Under `recipe: fast`, a class that the token's sentence cannot have has the logit -inf.
         """
 
+    def sample(self, states: "Tensor") -> "Tensor":
+        """[..., samples, width] from the states [..., width] that the output layer would read."""
+        raise NotImplementedError
+
     def summed(self, backbone: "Backbone", items: Sequence["Item"]) -> "Tensor":
         """Over all target tokens of the items."""
         import torch
 
         from asqp.model.vocabulary import Vocabulary
 
-        reading = backbone.read([item.source for item in items], [item.targets for item in items])
+        inputs = [item.source for item in items], [item.targets for item in items]
+        reading = backbone.read_samples(*inputs, self.sample) if self.samples_states else backbone.read(*inputs)
         tokens = torch.tensor([t for item in items for target in item.targets for t in target], device=backbone.device)
         vocabulary = Vocabulary(backbone, [item.vocabulary for item in items])
         logits = vocabulary.logits(reading.states, reading.sentences).index_select(0, reading.places)

@@ -45,7 +45,7 @@ class PackedT5Backbone(T5Backbone):
         return PackedDecoding(self.model.decoder, self.start, memory, words)
 
     def _linear(self, states: Tensor, weight: Tensor) -> Tensor:
-        return linear(states, weight)
+        return linear(states.flatten(0, -2), weight).unflatten(0, states.shape[:-1])
 
     def _encode(self, embedded: Tensor, sources: list[list[int]]) -> tuple[Tensor, Grid]:
         encoder, rate, grid = self.model.encoder, self._dropout(), Grid.of_lengths([len(row) for row in sources])
@@ -63,7 +63,7 @@ class PackedT5Backbone(T5Backbone):
                 states = checkpoint(block, each.layer, states, use_reentrant=False)
             else:
                 states = block(each.layer, states)
-        return drop(stack.final_layer_norm(states), self._dropout())
+        return drop(stack.final_layer_norm(states), self._dropout() * (self._drops_last or not stack.is_decoder))
 
     def _dropout(self) -> float:
         return self.model.config.dropout_rate if self.model.training else 0.0

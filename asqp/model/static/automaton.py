@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asqp.model.grammar import END, Form, Grammar, Guide, Node, Word
+from asqp.model.grammar import END, Form, Grammar, Guide, Node, Word, then_order
 from asqp.model.static.batch import Indices
 
 
@@ -73,6 +73,7 @@ class Compiler:
         links = []
         for slot, (order, words) in enumerate(found):  # which grows meanwhile
             if words != (END,):
+                order = order if words[1:] else then_order(order)
                 following = [words[1:]] if words[1:] else self._grammar.forms(order, False)
                 links += [(slot, number(order, form)) for form in following]
         # The end token leads to a slot of its own kind, so that it has an edge.

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers.activations import ACT2FN
 from transformers.models.t5.modeling_t5 import T5Attention
 
+from asqp.model.losses.loss import Loss
 from asqp.model.static.batch import IGNORED, Batch, Grid
 from asqp.model.static.operators import attention, dropout, move, rms_norm
 from asqp.model.static.weights import Architecture
@@ -26,19 +27,25 @@ class Network:
     ) -> None:
         """With `recompute`, a layer's activations are computed again in the backward pass."""
         self.architecture, self._weights, self._recompute = architecture, weights, recompute
-        self.dtype = weights["memory"].dtype
+        self.dtype, self._drops_last = weights["memory"].dtype, True
         self._rate, self._lora_rate = (architecture.dropout, architecture.lora_dropout) if training else (0.0, 0.0)
         # transformers spells Flan-T5's activation out in eight operators.
         is_gelu = architecture.activation == "gelu_new"
         self._activate = partial(functional.gelu, approximate="tanh") if is_gelu else ACT2FN[architecture.activation]
 
-    def loss(self, batch: Batch) -> Tensor:
-        """The cross-entropy of the real target tokens, summed and divided by the batch's divisor."""
-        restricted = len(batch.vocabulary) > 0
-        logits = self.logits(self.read(batch), self.output_layer(batch.vocabulary if restricted else None))
+    def loss(self, batch: Batch, loss: Loss | None = None) -> Tensor:
+        """That of the real target tokens, summed and divided by the batch's divisor. By default, cross-entropy."""
+        restricted, self._drops_last = len(batch.vocabulary) > 0, not (loss and loss.samples_states)
+        states = loss.sample(self.read(batch)) if loss and loss.samples_states else self.read(batch)
+        logits = self.logits(states, self.output_layer(batch.vocabulary if restricted else None))
         if restricted:
-            logits = logits.masked_fill(batch.barred.bool().index_select(0, batch.source_of_token), -torch.inf)
-        return functional.cross_entropy(logits, batch.labels, ignore_index=IGNORED, reduction="sum") / batch.divisor[0]
+            barred = batch.barred.bool().index_select(0, batch.source_of_token)
+            logits = logits.masked_fill(barred if self._drops_last else barred[:, None], -torch.inf)
+        if loss is None:
+            summed = functional.cross_entropy(logits, batch.labels, ignore_index=IGNORED, reduction="sum")
+        else:
+            summed = loss(logits, batch.labels.clamp(min=0)).masked_fill(batch.labels == IGNORED, 0).sum()
+        return summed / batch.divisor[0]
 
     def read(self, batch: Batch) -> Tensor:
         """[target tokens, width]: the state that predicts each."""
@@ -102,7 +109,7 @@ class Network:
         for layer in range(layers):
             block = partial(self._block, f"{side}.{layer}", layer, attends)
             states = checkpoint(block, states, use_reentrant=False) if self._recompute else block(states)
-        return dropout(self._norm(f"{side}.norm", states), self._rate)
+        return dropout(self._norm(f"{side}.norm", states), self._rate * (self._drops_last or side == "encoder"))
 
     def _block(self, name: str, layer: int, attends: Mapping[str, Attend], states: Tensor) -> Tensor:
         for kind, attend in attends.items():

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from asqp.model.batching import Item
+from asqp.model.losses.loss import Loss
 from asqp.model.static.backbone import StaticT5Backbone
 from asqp.model.static.batch import pack, staged, unpack
 from asqp.model.static.graphs import generator_of
@@ -22,8 +23,9 @@ class StaticUpdate:
     serves every run of its shape.
     """
 
-    def __init__(self, backbone: StaticT5Backbone, recompute: bool = False) -> None:
-        """The frozen weights are read now, and the trained ones for each batch."""
+    def __init__(self, backbone: StaticT5Backbone, recompute: bool = False, loss: Loss | None = None) -> None:
+        """The frozen weights are read now, and the trained ones for each batch. The default loss is cross-entropy."""
+        self._loss, self._loss_key = loss, loss and (type(loss), loss.options)
         self._start, self._recompute, self._workspace = backbone.start, recompute, backbone.workspace()
         groups, gradients = weight_groups(backbone.model), self._workspace.gradients
         self._trained = {name: groups[name] for name in self._workspace.trained}
@@ -54,7 +56,7 @@ class StaticUpdate:
             if self._recompute:  # it saves the generator's state, which a capture forbids
                 step()
             else:
-                workspace.graphs.run((shape, n > 0, inputs.data_ptr(), loss.data_ptr()), step, results)
+                workspace.graphs.run((shape, n > 0, inputs.data_ptr(), loss.data_ptr(), self._loss_key), step, results)
         return loss.clone()
 
     def _pass(self, inputs: Tensor, shape: Shape, results: list[Tensor], adds: bool) -> None:
@@ -62,7 +64,7 @@ class StaticUpdate:
         weights = self._workspace.weights.tensors
         leaves = {name: weights[name].detach().requires_grad_() for name in self._trained}
         network = Network(self._workspace.architecture, weights | leaves, training=True, recompute=self._recompute)
-        loss = network.loss(unpack(inputs, shape))
+        loss = network.loss(unpack(inputs, shape), self._loss)
         found = [loss.detach()[None], *torch.autograd.grad(loss, list(leaves.values()))]
         if adds:
             torch._foreach_add_(results, found)

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 import yaml
 
-from asqp.config.settings import ABOUT, DEFAULTS, Settings
+from asqp.config.settings import ABOUT, DEFAULTS, Settings, setting_names
 from asqp.plan.axes import Values, described, key
+from asqp.registry import METHODS
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
 from asqp.report.table import Row, Table, heading, number
@@ -27,7 +28,7 @@ def _sources() -> dict[str, Any]:
 
 @cache
 def figures() -> list[Row]:
-    """One row for each published result. One with no `setup` is another system's, as that paper quotes it."""
+    """One row for each published result. One with no `setup` is of a system that cannot be run here."""
     return pl.read_csv(_FOLDER / "figures.csv", schema_overrides={"table": pl.String}, infer_schema_length=None).rows(
         named=True
     )
@@ -43,11 +44,13 @@ def _by_settings() -> list[tuple[list[str], dict[tuple[Any, ...], Row]]]:
     """For each setup, the settings that must agree, and its figures by their values of those."""
     indices = []
     for name, setup in _sources()["setups"].items():
-        names = [setting for setting in DEFAULTS if setting not in (*_ALWAYS_OPEN, *setup["open"])]
-        rows = {}
+        stated = METHODS[setup["settings"].get("method", DEFAULTS["method"])].defaults | setup["settings"]
+        own = setting_names([Settings(**stated).effective()])
+        names, rows = [setting for setting in own if setting not in (*_ALWAYS_OPEN, *setup["open"])], {}
         for row in figures():
             if row["setup"] == name:
-                settings = Settings(**setup["settings"] | {n: row[n] for n in _VARIED if row[n] is not None})
+                values = stated | setup.get("datasets", {}).get(row["dataset"], {})
+                settings = Settings(**values | {n: row[n] for n in _VARIED if row[n] is not None})
                 rows[_key(settings.effective(), names)] = row | {"attack": setup.get("attack")}
         indices.append((names, rows))
     return indices
@@ -60,6 +63,11 @@ def published(cell: Values) -> Row | None:
         if row := rows.get(_key(cell, names)):
             return row if row["attack"] == cell.get("attack") else row | {"adv_f1": None}
     return None
+
+
+def _is_quoted(row: Row) -> bool:
+    """Whether it is another system's, which the paper sets beside its own."""
+    return not row["setup"] or bool(_sources()["setups"][row["setup"]].get("quoted"))
 
 
 def cited(row: Row) -> str:
@@ -85,11 +93,13 @@ def published_table(results: Results) -> Table:
         if (row := published(results.settings[cell["cell"]]))
     ]
     whole = {(row["paper"], row["dataset"]) for row, _ in pairs if row["fraction"] is None}
-    pairs += [(row, {}) for row in figures() if not row["setup"] and (row["paper"], row["dataset"]) in whole]
+    matched = {(row["setup"], row["dataset"]) for row, _ in pairs}
+    quoted = [row for row in figures() if _is_quoted(row) and (row["setup"], row["dataset"]) not in matched]
+    pairs += [(row, {}) for row in quoted if (row["paper"], row["dataset"]) in whole]
     listed: list[Row] = [
         {
             "dataset": row["dataset"],
-            "system": described(row, _VARIED[1:]) if cell else row["method"],
+            "system": described(row, _VARIED[1:]) if not _is_quoted(row) else row["method"],
             "source": f"{cited(row)}, Table {row['table']}",
         }
         | {name: row[name] for name in ("precision", "recall", "f1")}

@@ -1,5 +1,5 @@
-# The settings behind each row of figures.csv. Those not named are at their defaults, and those under `open` are not
-# stated by the paper or cannot change its figures.
+# The settings behind each row of figures.csv. Those not named are at their method's defaults, and those under `open` are not
+# stated by the paper or cannot change its figures. A `quoted` system is listed also where no cell matches it.
 papers:
   hu:
     short: Hu et al. 2022
@@ -30,3 +30,16 @@ setups:
       teacher: api:deepseek-chat
     attack: api:deepseek-chat
     open: [epochs, beams, weight_decay, clip]
+  extract-classify: {settings: {method: extract-classify}, open: [max_tokens], quoted: true}
+  taso-linear: {settings: {method: taso}, open: [max_tokens], quoted: true}
+  taso-crf: {settings: {method: taso, taso.head: crf}, open: [max_tokens], quoted: true}
+  hgcn-linear: {settings: {method: hgcn}, open: [max_tokens], quoted: true}
+  hgcn-tfm: {settings: {method: hgcn, hgcn.head: tfm}, open: [max_tokens], quoted: true}
+  mvp: {settings: {method: mvp}, open: [max_tokens, entropy], quoted: true}
+  dot: {settings: {method: dot}, open: [max_tokens, entropy], quoted: true}
+  simrp: {settings: {method: simrp}, open: [max_tokens], quoted: true}
+  uaul:
+    settings: {loss: uaul, lr: 0.0003}
+    datasets: {rest16: {uaul.margin: -0.3}, acos-laptop: {uaul.margin: -0.1}}
+    open: [max_tokens]
+    quoted: true

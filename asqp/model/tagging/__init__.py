@@ -1,0 +1,1 @@
+"""BERT-like encoders with the heads of the tagging methods, and their training."""
