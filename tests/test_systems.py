@@ -319,10 +319,10 @@ def test_a_generative_method_trains_with_uaul_on_any_backbone_and_is_exported(
     launcher,
     method,
     backbone,
-    tiny_bart,
+    tiny_bart,  # noqa: F811
     tiny_decoder,
     tiny_bert,
-    tmp_path,  # noqa: F811
+    tmp_path,
 ):
     own = {
         "static": ["engine=static"],
