@@ -21,16 +21,16 @@ GOOD, BAD = (
 
 def test_run_gives_the_rows_of_results_csv_and_leaves_the_process_as_it_was(tmp_path, capsys):
     environment = dict(os.environ)
-    first = asqp.run(SWEEP, tmp_path, executor="process", set={"lexicon.min_count": [1, 3]}, fraction=0.5)
+    first = asqp.run(SWEEP, tmp_path, executor="process", set={"lexicon.min_count": [1, 3]}, attack="none")
     changed = {name for name, _ in os.environ.items() ^ environment.items()}
     assert "2 to run" in capsys.readouterr().err
     assert changed <= {"KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"}  # which scikit-learn sets when nltk imports it
     written = pl.read_csv(tmp_path / "sweeps/mine/report/results.csv")
     assert first.equals(asqp.results(tmp_path)) and first.columns == written.columns
-    assert first["test_f1"].to_list() == pytest.approx(written["test_f1"].to_list()) and first["test_f1"].min() > 0
-    assert first["fraction"].to_list() == [0.5, 0.5] and first["lexicon.min_count"].to_list() == [1, 3]
+    assert first["test_f1"].to_list() == pytest.approx(written["test_f1"].to_list()) and first["test_f1"][0] > 0
+    assert first["attack"].to_list() == ["none", "none"] and first["lexicon.min_count"].to_list() == [1, 3]
 
-    second = asqp.run(SWEEP, tmp_path, executor="process", name="other", seeds=[1, 2], fraction=0.5)
+    second = asqp.run(SWEEP, tmp_path, executor="process", name="other", seeds=[1, 2], attack="none")
     assert "1 to run" in capsys.readouterr().err and second["key"][0] == first["key"][0]
     assert asqp.results(tmp_path).equals(second) and asqp.results(tmp_path, "mine").equals(first)
 

@@ -5,6 +5,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 PROBE = """
 from ray._common.usage import usage_lib
 asked = []
@@ -51,8 +55,6 @@ LONG_TMPDIR = """
 import os, pathlib, sys
 from asqp.executors.local_ray import local_session
 from asqp.hardware import Hardware
-
-pytestmark = pytest.mark.slow
 
 with local_session(Hardware(1, 0, 0), pathlib.Path(sys.argv[1])) as session:
     import ray

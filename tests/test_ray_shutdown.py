@@ -3,13 +3,15 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import gc, sys, threading, time
 from pathlib import Path
 from asqp.executors.local_ray import local_session
 from asqp.hardware import local_hardware
-
-pytestmark = pytest.mark.slow
 
 def drop_references():
     while cycles:

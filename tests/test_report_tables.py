@@ -15,6 +15,7 @@ from asqp.config.settings import DECODER_DEFAULTS, Settings
 from asqp.config.sweep_file import load_sweep
 from asqp.errors import InputError
 from asqp.plan.grid import expand
+from asqp.registry import METHODS
 from asqp.report.build import all_tables, load_results, write_report
 from asqp.report.comparisons import effects, effects_table
 from asqp.report.finding import findings
@@ -170,10 +171,14 @@ def test_published_figures_stand_beside_cells_with_their_settings(results):
 
 def test_the_sweep_files_have_a_cell_for_every_published_result():
     def defaults(values):
-        return DECODER_DEFAULTS if "Instruct" in values.get("backbone", "") else {}
+        own = METHODS[values.get("method", "generate")].defaults
+        return DECODER_DEFAULTS if "Instruct" in values.get("backbone", "") else own
 
     retired = ["teacher=api:deepseek-chat", "attack=api:deepseek-chat"]  # the files name the paper's model's successor
-    changes = dict.fromkeys(("pilot", "orders", "templates", "topk"), ()) | {"robustness": retired, "ablation": retired}
+    changes = dict.fromkeys(("pilot", "orders", "templates", "topk", "systems"), ()) | {
+        "robustness": retired,
+        "ablation": retired,
+    }
     specs = [load_sweep(ROOT / f"sweeps/{name}.yaml", 1, changes=own).spec for name, own in changes.items()]
     rows = [published(cell.settings.effective()) for spec in specs for cell in expand(spec, "", defaults)]
     assert not any(spec.prune.rungs for spec in specs)

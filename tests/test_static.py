@@ -201,10 +201,10 @@ def test_when_memory_runs_out_the_parts_get_smaller_shapes(t5_run, monkeypatch):
     whole.train()
     real = network.Network.loss
 
-    def limited(self, batch):
+    def limited(self, batch, loss):
         if len(batch.targets.lengths) > 2:
             raise torch.OutOfMemoryError("CUDA out of memory.")
-        return real(self, batch)
+        return real(self, batch, loss)
 
     monkeypatch.setattr(network.Network, "loss", limited)
     split.train()

@@ -26,9 +26,11 @@ from asqp.model.syntax import SyntaxSpace, subtrees
 from asqp.model.tagging.categories import CategoryGraphs
 from asqp.model.tagging.encoder import EncoderSource
 from asqp.model.tagging.inputs import Inputs, Row
+from asqp.plan.baselines import choose_baselines
 from asqp.plan.grid import expand
 from asqp.registry import LOSSES, METHODS
 from asqp.report.build import all_tables, load_results
+from asqp.report.charts.series import facets
 from asqp.report.published import figures, published
 from asqp.targets.tags import BIEOS, BIO, nearest_pairs, spans_of, tags_of
 from asqp.targets.views import as_viewed, in_case_of
@@ -366,3 +368,12 @@ def test_the_systems_sweep_has_a_cell_for_each_published_figure_that_can_be_run(
     assert (
         published(Settings(**METHODS["simrp"].defaults, method="simrp").effective() | {"simrp.parser": "none"}) is None
     )
+
+
+def test_a_tagger_shares_the_baseline_and_the_panel_of_a_generative_method():
+    t5, tagger = Settings().effective(), Settings(**METHODS["hgcn"].defaults, method="hgcn").effective()
+    cells = [t5, tagger, t5 | {"backbone": "other"}, tagger | {"fraction": 0.5}]
+    choices = choose_baselines([{"settings": cell, "baseline": cell is t5} for cell in cells])
+    assert {cell: choice.baseline for cell, choice in choices.items()} == {1: 0}
+    assert facets(cells[:2], ["method", "backbone"]) == ([], ["method", "backbone"])
+    assert facets(cells[:3], ["method", "backbone"]) == (["backbone"], ["method"])

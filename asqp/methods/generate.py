@@ -62,7 +62,7 @@ class Generate(Method):
         frozen, able = bool(settings.lora), engine if loss.is_static else "plain"
         backbone = model_cache().backbone(settings.backbone, settings.dropout, self.device, frozen, able)
         if able != engine != "auto":
-            backbone.fallback = f"The engine {engine} cannot compute the loss {settings.loss}, so it runs on plain."
+            backbone.fallback = f"The engine {engine} has its losses built in, so {settings.loss} runs on plain."
         self._use(backbone)
         self._trainer = self.new_trainer(examples, loss)
         return self.updates_before_rungs + self._trainer.steps

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from asqp.config.settings import DEFAULTS, label, setting_names, varying
 from asqp.plan.axes import APART, Values, key, matching
+from asqp.registry import METHODS
 
 #: A note names this many cells, and counts the rest.
 _NAMED = 4
@@ -15,7 +16,7 @@ class Choice(NamedTuple):
     """How one cell came by its baseline. Cells are positions in the sweep."""
 
     baseline: int
-    #: The baselines with the cell's dataset and fraction, and with its backbone if both have one.
+    #: The baselines with the cell's dataset and fraction, and with its backbone if they could share one.
     candidates: tuple[int, ...]
     #: `only`, `alike` (it shares the most settings), `search` (it is tuned if the cell is) or `last` (of equals).
     reason: str
@@ -31,6 +32,11 @@ def choose_baselines(cells: Sequence[Mapping[str, Any]]) -> dict[int, Choice]:
     fitting: dict[int, list[int]] = defaultdict(list)
     for index, baseline in matching({n: own for n, own in enumerate(settings) if n not in baselines}, baselines, APART):
         fitting[index].append(baseline)
+    # A tagger cannot have the backbone of a generative baseline.
+    alone = {n: own for n, own in enumerate(settings) if n not in baselines and n not in fitting}
+    for index, baseline in matching(alone, baselines, ("dataset", "fraction")):
+        if _is_tagger(alone[index]) != _is_tagger(baselines[baseline]):
+            fitting[index].append(baseline)
 
     def likeness(one: int, other: int) -> tuple[int, bool, int]:
         ours, theirs = settings[one], settings[other]
@@ -47,6 +53,10 @@ def choose_baselines(cells: Sequence[Mapping[str, Any]]) -> dict[int, Choice]:
             reason = "alike" if best[0] > others[0][0] else "search" if best[1] > others[0][1] else "last"
         choices[index] = Choice(best[2], tuple(sorted(candidates)), reason)
     return choices
+
+
+def _is_tagger(cell: Values) -> bool:
+    return bool(getattr(METHODS.built_in.get(cell.get("method", "")), "tags_tokens", False))
 
 
 def choice_notes(cells: Sequence[Mapping[str, Any]], choices: Mapping[int, Choice]) -> list[str]:

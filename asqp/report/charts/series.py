@@ -25,7 +25,9 @@ def facets(cells: Sequence[Row], axes: Sequence[str]) -> tuple[list[str], list[s
         groups = grouped(cells, lambda cell: key(cell, panels)).values()
         return max((len({key(cell, axes) for cell in group}) for group in groups), default=0)
 
-    panels = [name for name in axes if name in APART]
+    pairs = {(cell.get("method"), cell.get("backbone")) for cell in cells}
+    by_method = 1 < len(pairs) == len({method for method, _ in pairs})  # as taggers beside a generative method
+    panels = [name for name in axes if name in APART and not (name == "backbone" and by_method)]
     for name in axes:
         if name not in _COMPARED and most_series(panels) > max(_SERIES, most_series([*panels, name])):
             panels.append(name)
