@@ -25,6 +25,8 @@ from asqp.tasks import task
 from asqp.tracking import write
 from asqp.tracking.read import read_logs
 
+pytestmark = pytest.mark.slow
+
 EACH_EPOCH = "checkpoint_minutes: 0"
 
 

@@ -175,11 +175,12 @@ def test_the_sweep_files_have_a_cell_for_every_published_result():
         return DECODER_DEFAULTS if "Instruct" in values.get("backbone", "") else own
 
     retired = ["teacher=api:deepseek-chat", "attack=api:deepseek-chat"]  # the files name the paper's model's successor
-    changes = dict.fromkeys(("pilot", "orders", "templates", "topk", "systems"), ()) | {
+    changes = dict.fromkeys(("pilot", "orders", "templates", "topk"), ()) | {
         "robustness": retired,
         "ablation": retired,
     }
     specs = [load_sweep(ROOT / f"sweeps/{name}.yaml", 1, changes=own).spec for name, own in changes.items()]
+    specs.append(load_sweep(ROOT / "sweeps/systems.yaml", 1, "base").spec)
     rows = [published(cell.settings.effective()) for spec in specs for cell in expand(spec, "", defaults)]
     assert not any(spec.prune.rungs for spec in specs)
     found = {tuple(row[name] for name in figures()[0]) for row in rows if row}
