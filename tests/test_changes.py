@@ -10,6 +10,8 @@ from asqp.durations import seconds_in
 from asqp.launcher.dry_run import preview_text
 from asqp.store.cleaning import clean_up
 
+pytestmark = pytest.mark.slow
+
 
 def test_only_new_runs_train_and_the_dry_run_says_why(launcher):
     text = "axes: {lr: [1e-2, 1e-3]}"

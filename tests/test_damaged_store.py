@@ -14,6 +14,8 @@ from asqp.model.locate import locate
 from asqp.store.store import END
 from asqp.tracking.read import read_logs
 
+pytestmark = pytest.mark.slow
+
 
 def cut_lines(data):
     return b"".join(data.splitlines(keepends=True)[:-1])

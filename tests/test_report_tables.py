@@ -169,7 +169,9 @@ def test_published_figures_stand_beside_cells_with_their_settings(results):
         assert published(Settings(**ilo, **change).effective()) is None
 
 
-def test_the_sweep_files_have_a_cell_for_every_published_result():
+def test_the_sweep_files_have_a_cell_for_every_published_result(monkeypatch):
+    monkeypatch.setattr("asqp.methods.simrp.find_spec", lambda _: True)  # as if its parser were installed
+
     def defaults(values):
         own = METHODS[values.get("method", "generate")].defaults
         return DECODER_DEFAULTS if "Instruct" in values.get("backbone", "") else own

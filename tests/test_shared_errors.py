@@ -3,6 +3,8 @@
 import pytest
 from interrupting import Killed
 
+pytestmark = pytest.mark.slow
+
 GRID = "axes: {lr: [1e-2, 1e-3, 1e-4]}\nseeds: [1, 2, 3]\nretries: 2"
 
 
