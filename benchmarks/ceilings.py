@@ -44,7 +44,8 @@ def tagger_ceiling(name: str, encoder: str, categories: list[str], examples: Seq
 
     def counted(example: Example) -> Counts:
         sentence = method.inputs.sentence(example.text)
-        gold = {(network, row.frame): row.target for network, row in method.rows(sentence, example.quads)}
+        known = [quad for quad in example.quads if quad.category in categories]  # the networks have no others
+        gold = {(network, row.frame): row.target for network, row in method.rows(sentence, known)}
         (quads,) = method.quads([sentence], lambda network, rows: [gold.get((network, row.frame), {}) for row in rows])
         return count(example.quads, quads)
 

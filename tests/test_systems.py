@@ -26,6 +26,7 @@ from asqp.model.syntax import SyntaxSpace, subtrees
 from asqp.model.tagging.categories import CategoryGraphs
 from asqp.model.tagging.encoder import EncoderSource
 from asqp.model.tagging.inputs import Inputs, Row
+from asqp.plan.axes import cell_name
 from asqp.plan.baselines import choose_baselines
 from asqp.plan.grid import expand
 from asqp.registry import LOSSES, METHODS
@@ -207,6 +208,7 @@ def test_simrp_without_its_parser_is_named_so(launcher, tiny_bert, monkeypatch):
     launcher(text, *changes)
     table = all_tables()["f1"](load_results(launcher.workdir))
     assert [row[:2] for row in table.rows] == [["generate", "-"], ["simrp", "none"]]
+    assert cell_name(without.runs[1].cell.settings.effective(), ["method"]) == "simrp, parser none"
     assert "is not the published SimRP" in " ".join(table.notes)
     with pytest.raises(asqp.InputError, match=r"pip install '.\[parser\]'"):
         launcher.plan(text, *changes, "simrp.parser=stanza")

@@ -54,7 +54,7 @@ class SimRP(PromptingMethod):
     def save(self, folder: Path) -> None:
         """The embedder goes along, and its place on this machine does not."""
         self._retriever.save(folder)
-        self.remembered.pop("embedder", None)
+        self.remembered = {name: value for name, value in self.remembered.items() if name != "embedder"}
         super().save(folder)
 
     def load(self, folder: Path) -> None:

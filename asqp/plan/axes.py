@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from asqp.config.settings import ABOUT, DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, completed, is_option, varying
+from asqp.config.settings import ABLATIONS, ABOUT, DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, completed, is_option, varying
 
 Values = Mapping[str, Any]
 #: Cells that differ in these have different baselines, and are drawn in different panels.
@@ -109,6 +109,8 @@ def shown(value: object) -> str:
 def described(cell: Values, names: Iterable[str]) -> str:
     """A cell in a heading or a legend, such as `rest15, dlo, top_k 3` or `lexicon, min_count 2`."""
     values = {name: shown(cell[name]) for name in names if cell.get(name) is not None}
+    if "method" in values:
+        values |= {name: value for name, (value, _) in ABLATIONS.items() if cell.get(name) == value}
     method = f"{values.get('method')}." * ("method" in values)
     return ", ".join(text if name in _PLAIN else f"{name.removeprefix(method)} {text}" for name, text in values.items())
 
