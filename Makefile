@@ -20,7 +20,7 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 test-all: test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m slow
 
 lint: install
 	$(BIN)/ruff check .

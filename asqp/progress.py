@@ -1,5 +1,6 @@
 """Showing how far a count has come."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
@@ -8,12 +9,17 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 
+def console_on(stream: TextIO, soft_wrap: bool = False) -> Console:
+    """Plain lines where the stream is no terminal. A notebook asks for colour, and cannot move a cursor."""
+    return Console(file=stream, soft_wrap=soft_wrap, force_jupyter=False, force_terminal=stream.isatty() and None)
+
+
 @contextmanager
 def counting(
     title: str, unit: str, stream: TextIO | None = None, bar: bool = True
 ) -> Iterator[Callable[[int, int | None], None]]:
     """On standard error: a bar in a terminal, and elsewhere a line for each tenth, or each thousand of no total."""
-    console = Console(file=stream, stderr=True, force_jupyter=False)
+    console = console_on(stream or sys.stderr)
     progress = Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),

@@ -103,5 +103,6 @@ def test_a_notebook_runs_its_own_method_on_ray_twice(tmp_path, monkeypatch):
     NotebookClient(notebook, timeout=400, resources={"metadata": {"path": tmp_path}}).execute()
     said = ["".join(output.get("text", "") for output in notebook.cells[n].outputs) for n in (2, 3, 5)]
     assert [re.search(r"(\d) to run", text)[1] for text in said] == ["1", "0", "1"]
+    assert "\x1b" not in "".join(said)
     first, again, after_the_edit = (float(re.search(r"^F1 (.*)", text, re.MULTILINE)[1]) for text in said)
     assert first == again != after_the_edit and first > 0

@@ -166,6 +166,10 @@ def run_trials(source: TaskSource, context: TaskContext, scratch: Path, waiting:
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
             ),
             run_config=tune.RunConfig(
-                name="sweep", storage_path=str(scratch / "tune"), verbose=0, stop=_Ticker(source)
+                name="sweep",
+                storage_path=str(scratch / "tune"),
+                verbose=0,
+                stop=_Ticker(source),
+                progress_reporter=tune.CLIReporter(),  # the one that Tune takes in a notebook clears the cell's output
             ),
         ).fit()

@@ -7,13 +7,12 @@ from contextlib import AbstractContextManager, contextmanager
 from types import TracebackType
 from typing import TextIO
 
-from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from asqp.durations import duration
 from asqp.errors import printable
-from asqp.progress import counting
+from asqp.progress import console_on, counting
 
 
 def rewriting_bar(stream: TextIO | None = None) -> AbstractContextManager[Callable[[int, int], None]]:
@@ -24,7 +23,7 @@ class Display:
     def __init__(self, stream: TextIO, copy: Callable[[str], None] = lambda _: None) -> None:
         """`copy` is given each note too."""
         self._copy = copy
-        self._console = Console(file=stream, soft_wrap=True, force_jupyter=False)
+        self._console = console_on(stream, soft_wrap=True)
         self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
         self._started = time.monotonic()
         self._shown: object = None
