@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from asqp.addresses import address_error, is_address
 from asqp.config.plugins import using
-from asqp.data.quads import Example
+from asqp.data.options import ReadingOptions
+from asqp.data.quads import Example, Quad
 from asqp.errors import InputError, quoted, suggestion
 from asqp.notes import note
 
@@ -34,6 +35,7 @@ def run(
     time_budget: str | float | None = None,
     executor: str = "ray",
     dry_run: bool = False,
+    only: Mapping[str, Any] | Sequence[str] = (),
     **settings: Any,
 ) -> "pl.DataFrame":
     """Runs what is missing of a sweep, writes its report, and gives the rows of `results.csv`.
@@ -57,7 +59,7 @@ def run(
     file = file_or_dict if isinstance(file_or_dict, Mapping) else _path(file_or_dict, "file_or_dict")
     folder, options = _path(workdir, "workdir"), (not no_prune, address, autoscaling, time_budget, executor)
     with using(installed=False):  # the sweep's plugins are in use for no longer than this call
-        request = SweepRequest(file, folder, note, profile, changes, seeds, *options)
+        request = SweepRequest(file, folder, note, profile, changes, seeds, *options, _conditions(only))
         if dry_run:
             return _planned(request.dry_run())
         ending = request.launch()
@@ -70,7 +72,7 @@ def run(
     found = load_results(folder, request.plan.spec.name, note)
     write_report(found, report := folder / "sweeps" / request.plan.spec.name / "report")
     note(f"Report: {report}")
-    return found.runs.drop("cell")
+    return found.frame
 
 
 def results(source: _Path = "runs", sweep: str | None = None) -> "pl.DataFrame":
@@ -78,15 +80,24 @@ def results(source: _Path = "runs", sweep: str | None = None) -> "pl.DataFrame":
     from asqp.report.build import load_results
     from asqp.store.sweeps import launch_order
 
-    return load_results(str(source), sweep, note, launch_order(Path(source).expanduser())).runs.drop("cell")
+    return load_results(str(source), sweep, note, launch_order(Path(source).expanduser())).frame
 
 
-def read(path: _Path, *, polarities: Mapping[str, str] | None = None, plugins: Sequence[_Path] = ()) -> list[Example]:
+def read(
+    path: _Path,
+    *,
+    polarities: Mapping[str, str] | None = None,
+    plugins: Sequence[_Path] = (),
+    categories: Mapping[str, str] | None = None,
+    fill_down: bool = False,
+) -> list[Example]:
     """The labelled sentences of a file in any format. `polarities` maps other ones, as in `{"conflict": "skip"}`."""
     from asqp.data.read import read_examples
 
     with using(plugins):
-        return read_examples(_path(path, "path"), polarities=_checked(polarities), note=note)
+        return read_examples(
+            _path(path, "path"), polarities=_checked(polarities), note=note, options=_options(categories, fill_down)
+        )
 
 
 def score(
@@ -96,24 +107,31 @@ def score(
     by_position: bool = False,
     polarities: Mapping[str, str] | None = None,
     plugins: Sequence[_Path] = (),
+    elements: str | Sequence[str] = Quad._fields,
+    categories: Mapping[str, str] | None = None,
+    fill_down: bool = False,
 ) -> "Counts":
-    """Micro `precision`, `recall` and `f1` over exact quads, in percent, as `asqp score` gives them."""
+    """Micro `precision`, `recall` and `f1` over exact quads, or over some of their `elements`, in percent."""
     from asqp.data.read import read_records
-    from asqp.metrics.f1 import count, total
     from asqp.metrics.files import paired
     from asqp.metrics.sides import read_sides
+    from asqp.metrics.subtasks import checked_elements, of_elements
 
     one, other = (
         side if isinstance(side, Iterable) and not isinstance(side, str) else _path(side, name)
         for side, name in ((gold, "gold"), (predicted, "predicted"))
     )
-    known = _checked(polarities)
+    known, options, chosen = (
+        _checked(polarities),
+        _options(categories, fill_down),
+        checked_elements(elements, "elements"),
+    )
     with using(plugins):
         if isinstance(one, Path) and isinstance(other, Path):
-            sides = tuple(read_sides(one, other, None, known, note))
+            sides = tuple(read_sides(one, other, None, known, note, options))
         else:
-            sides = read_records(one, False, known, note), read_records(other, True, known, note)
-    return total(count(*pair) for pair in paired(sides[0], sides[1], by_position, note))
+            sides = read_records(one, False, known, note, options), read_records(other, True, known, note, options)
+    return of_elements(paired(sides[0], sides[1], by_position, note), chosen)
 
 
 def load(path: _Path, device: str | None = None, *, plugins: Sequence[_Path] = ()) -> "Model":
@@ -143,6 +161,25 @@ def _checked(polarities: Mapping[str, str] | None) -> Mapping[str, str] | None:
     if wrong := [meaning for meaning in (polarities or {}).values() if meaning not in MEANINGS]:
         raise InputError(f"polarities: {quoted(wrong[0])} is not a meaning. Give one of {', '.join(MEANINGS)}.")
     return polarities
+
+
+def _options(categories: Mapping[str, str] | None, fill_down: bool) -> ReadingOptions:
+    names = [*categories, *categories.values()] if isinstance(categories, Mapping) else [None]
+    if categories is not None and not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(
+            f"categories: {quoted(categories)} is not allowed. Give names, as in {{'FOOD#QUALITY': 'food'}}."
+        )
+    return ReadingOptions(categories or {}, fill_down)
+
+
+def _conditions(only: Mapping[str, Any] | Sequence[str]) -> list[str]:
+    """As `--only` takes them."""
+    if not isinstance(only, Mapping):
+        return [only] if isinstance(only, str) else list(only)
+    listed = {name: values if isinstance(values, list | tuple) else [values] for name, values in only.items()}
+    return [
+        f"{name}={','.join('null' if value is None else str(value) for value in its)}" for name, its in listed.items()
+    ]
 
 
 def _planned(described: dict[str, Any]) -> "pl.DataFrame":

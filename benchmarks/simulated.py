@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from wandb.proto import wandb_internal_pb2
 
 from asqp.config.settings import Settings
@@ -17,6 +17,7 @@ from asqp.data.quads import Quad
 from asqp.digests import digest
 from asqp.metrics.errors import ERRORS
 from asqp.metrics.f1 import Counts
+from asqp.metrics.subtasks import SUBTASKS, TERMS
 from asqp.targets.orders import ORDERS, is_strategy
 
 Record = wandb_internal_pb2.Record  # type: ignore[attr-defined]
@@ -31,14 +32,17 @@ class Sentences:
         self.gold = random.choice([1, 2, 3], size, p=[0.65, 0.25, 0.1])
         self.ease = random.normal(0, 2.5, size)
 
-    def cell(self, skill: float, seeds: int, by_seed: float = 0.06, by_sentence: float = 0.7) -> NDArray[np.int64]:
+    def cell(self, skill: ArrayLike, seeds: int, by_seed: float = 0.06, by_sentence: float = 0.7) -> NDArray[np.int64]:
         """(seeds, 3, sentences): hits, predicted and gold quads.
 
         `by_seed` is how much whole runs differ. `by_sentence` is how much a cell happens to suit each sentence.
         """
         size = len(self.gold)
         logit = (
-            self.ease + skill + self.random.normal(0, by_sentence, size) + self.random.normal(0, by_seed, (seeds, 1))
+            self.ease
+            + np.asarray(skill)
+            + self.random.normal(0, by_sentence, size)
+            + self.random.normal(0, by_seed, (seeds, 1))
         )
         hits = self.random.binomial(self.gold, 1 / (1 + np.exp(-logit)))
         wrong = self.random.binomial(self.gold - hits, 0.9) + self.random.poisson(0.08, hits.shape)
@@ -102,7 +106,7 @@ def _summary(
     score, share = f1(test), 0.5 if status == "pruned" else 1.0
     curve = [(round(steps * at), score * at**0.3) for at in (0.25, 0.5, 1) if at <= share]
     summary = {"status": status, "share": share, "updates": steps, "train_seconds": 600 * share}
-    summary |= {"dev_f1": curve[-1][1], "dev_curve": json.dumps(curve)}
+    summary |= {"step": steps * share, "dev_f1": curve[-1][1], "dev_curve": json.dumps(curve)}
     if status == "pruned":
         return summary
     counts, attacked = Counts(*test.sum(axis=1).tolist()), f1(adv)
@@ -123,6 +127,7 @@ def _summary(
         | {f"test_f1_{name}": 50 + score / 3 + 4 * n for n, name in enumerate(Quad._fields)}
         | {"gap": score - attacked, "orders": dict.fromkeys(chosen, 100), "diagnosis": json.dumps(diagnosis)}
         | {"sentence_counts": json.dumps([*test.tolist(), *adv.tolist(), [2] * test.shape[1]], separators=(",", ":"))}
+        | {"test_counts": json.dumps(dict.fromkeys((*SUBTASKS, *TERMS), counts))}
         | {"predictions": {"path": "predictions.table.json"}}
     )
 

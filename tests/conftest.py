@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -243,3 +244,39 @@ def launcher(plan_of, tmp_path, tiny_t5, tiny_data, capfd):
     settings = "recipe: fast, epochs: 4, batch_size: 6, lr: 1e-2, eval_limit: 2, attack: none"
     base = f"base: {{dataset: {tiny_data}, backbone: {tiny_t5}, {settings}}}"
     return Launcher(plan_of, tmp_path, base, capfd)
+
+
+@pytest.fixture
+def lexicon_sweep(tmp_path, monkeypatch):
+    """Runs the command on a sweep file in the current folder, which has the example plugin that needs no torch."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "examples/plugins/lexicon.py", tmp_path)
+
+    def swept(text, *options, status=0):
+        text += "\nname: test" * ("\nname:" not in f"\n{text}") + "\nseeds: [1]" * ("seeds:" not in text)
+        Path("sweep.yaml").write_text(f"{text}\nplugins: [lexicon.py]\n")
+        done = run("sweep", "sweep.yaml", "--executor", "process", *options)
+        assert done.exit_code == status, done.output
+        return done
+
+    return swept
+
+
+def report_rows(name, sweep="test"):
+    """Of a CSV file of the report under the current folder."""
+    with Path(f"runs/sweeps/{sweep}/report/{name}.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def stored_rows(key, split="test"):
+    rows = json.loads(Path(f"runs/store/runs/{key}/predictions.json").read_text())["rows"]
+    return [row for row in rows if row["split"] == split]
+
+
+def f1_by_hand(rows, elements=("aspect", "category", "opinion", "polarity"), keep=lambda quad: True):
+    """Of stored rows, without the package's own metrics."""
+    gold, predicted = (
+        {(n, *(quad[name] for name in elements)) for n, row in enumerate(rows) for quad in row[side] if keep(quad)}
+        for side in ("gold", "predicted")
+    )
+    return 200 * len(gold & predicted) / (len(gold) + len(predicted))

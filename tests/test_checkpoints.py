@@ -94,6 +94,6 @@ def test_weights_are_written_during_decoding_and_are_there_before_the_run_counts
         add(store, run, share, measurement)
 
     monkeypatch.setattr(torch, "save", late_save)
-    monkeypatch.setattr(decoding, "predict", lambda *given: (predict(*given), decoded.set())[0])
+    monkeypatch.setattr(decoding, "predict", lambda *given, **named: (predict(*given, **named), decoded.set())[0])
     monkeypatch.setattr(Store, "add_measurement", checked_add)
     assert launcher("retries: 0") == {"finished": 1}

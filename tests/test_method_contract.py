@@ -66,6 +66,9 @@ def test_it_learns_and_its_export_predicts_alike_and_takes_any_text(launch, laun
     assert found == [[asqp.Quad(**quad) for quad in row["predicted"] if quad] for row in rows]
     awkward = ["", " ", "[SEP] </s> [A] \u6c49 \U0001f355", " ".join([rows[0]["sentence"]] * 80)]
     assert len(method.predict(awkward)) == 4 and method.predict([]) == []
+    answers = method.predict_with_confidence([row["sentence"] for row in rows] + awkward[:3])
+    confidences = [value for answer in answers for _, value in zip(answer.quads, answer.confidence or (), strict=True)]
+    assert 0 <= min(confidences) <= max(confidences) <= 1 and max(confidences) > 0.4
 
 
 def test_pauses_and_kills_change_nothing(launch, launcher, device):
@@ -82,6 +85,12 @@ def test_pauses_and_kills_change_nothing(launch, launcher, device):
     assert not kills and updates == again["updates"] and again["train_examples"] == measured["train_examples"]
     if device == "cpu":
         assert resumed == straight and again["loss"] == measured["loss"]
+
+
+def test_its_best_epoch_is_tested(launch):
+    _, measured = launch("best", "", "select=best-dev", "steps=6", "eval_limit=2")
+    scores = [score for _, score in measured["epoch_scores"]]
+    assert measured["scores"]["dev_f1"] == max(scores) == scores[measured["selected_epoch"] - 1]
 
 
 def test_it_sees_no_label_of_dev_or_test(launch, tiny_data, tmp_path):

@@ -106,7 +106,7 @@ def test_init_writes_a_sweep_file_that_finds_its_data(sample, tmp_path, name):
         assert done.exit_code == 2 and not file.exists()
         return
     plan = make_plan(load_sweep(file, 0))
-    assert len(plan.inputs.dataset(plan.runs[0].cell.settings.dataset).train) == 192
+    assert len(plan.inputs.dataset(plan.runs[0].cell.settings.dataset).train) == 168  # of the first of five folds
     assert plan.spec.polarities == {"so so": "neutral"}
     jsonschema.validate(yaml.safe_load(file.read_text()), json.loads((tmp_path / "sweep.schema.json").read_text()))
     before = file.read_text()

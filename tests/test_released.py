@@ -6,6 +6,7 @@ The work directories lack the libraries' own logs and W&B's artifact records, wh
 
 import csv
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -118,7 +119,10 @@ def exported(tmp_path):
 
 
 def predicted(model, folder):
-    return run("predict", model, folder / "data/test.jsonl").stdout
+    """Without the confidences, which 0.4 gave only under votes."""
+    return re.sub(
+        r'"confidence": [\d.e-]+', '"confidence": null', run("predict", model, folder / "data/test.jsonl").stdout
+    )
 
 
 def test_a_model_of_0_4_predicts_what_it_did(exported):

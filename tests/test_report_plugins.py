@@ -97,7 +97,7 @@ baseline: {{method: generate}}
 def test_the_report_needs_no_plugin_and_its_csv_is_the_runs(alone, tmp_path):
     done = asqp("report", alone, "--to", tmp_path)
     assert done.returncode == 0 and "F1: mine, profile full, sample, method lexicon\n" in done.stdout
-    runs = load_results(alone).runs.drop("cell")
+    runs = load_results(alone).frame
     assert (tmp_path / "results.csv").read_text() == runs.write_csv()
     assert runs["lexicon.mark"].to_list() == [None, "3", AWKWARD, None]
     assert runs["lexicon.min_count"].to_list() == [1, 1, 1, 99]

@@ -33,6 +33,8 @@ from asqp.registry import LOSSES, METHODS
 from asqp.report.build import all_tables, load_results
 from asqp.report.charts.series import facets
 from asqp.report.published import figures, published
+from asqp.report.savings import pruning_table
+from asqp.report.sources import load_results
 from asqp.targets.tags import BIEOS, BIO, nearest_pairs, spans_of, tags_of
 from asqp.targets.views import as_viewed, in_case_of
 
@@ -44,7 +46,8 @@ AOCS, OACS, SCOA = "at-ot-ac-sp", "ot-at-ac-sp", "sp-ac-ot-at"
 def test_the_contract_covers_every_method_and_loss():
     stated = " ".join(settings for settings, _ in SYSTEMS.values()) + ","
     for setting, registry in {"method": METHODS, "loss": LOSSES}.items():
-        assert all(f"{setting}: {name}" in stated for name in registry.built_in.keys() - {DEFAULTS[setting]})
+        trained = registry.built_in.keys() - {DEFAULTS[setting], "predictions"}
+        assert all(f"{setting}: {name}" in stated for name in trained)
 
 
 def test_each_has_its_published_defaults_unless_the_sweep_says_otherwise(plan_of):
@@ -379,3 +382,10 @@ def test_a_tagger_shares_the_baseline_and_the_panel_of_a_generative_method():
     assert {cell: choice.baseline for cell, choice in choices.items()} == {1: 0}
     assert facets(cells[:2], ["method", "backbone"]) == ([], ["method", "backbone"])
     assert facets(cells[:3], ["method", "backbone"]) == (["backbone"], ["method"])
+
+
+def test_a_pruned_dot_run_has_done_its_first_stage(launcher):
+    text = "axes: {lr: [1e-2, 1e-9]}\nprune: {rungs: [0.5]}\nbaseline: {lr: 1e-2}"
+    changes = "method=dot", "order=dlo-random", "steps=80", "dot.counting=0.5", "dropout=0", "eval_limit=4"
+    assert launcher(text, *changes) == {"finished": 1, "pruned": 1}
+    assert pruning_table(load_results(launcher.workdir)).frame["updates_done", "updates_saved"].row(0) == (80, 40)

@@ -1,6 +1,7 @@
 """What all commands share: where notes go, and how bad input ends."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,21 @@ polarity_option = click.option(
     callback=_polarities,
     help="Map another polarity to positive, neutral, negative or skip. May be repeated.",
 )
+
+
+def _categories(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    for value in values:
+        if not all(part.strip() for part in value.partition("=")):
+            raise click.BadParameter(f"{quoted(value)} is not THEIRS=YOURS, such as 'FOOD#QUALITY=food quality'.")
+    return dict(value.partition("=")[::2] for value in values)
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `--category` and `--fill-down`, as its parameters `categories` and `fill_down`."""
+    command = click.option("--fill-down", is_flag=True, help="A row without a text has that of the row above.")(command)
+    said = "Give a category another name, or skip its quads with THEIRS=skip. May be repeated."
+    names = "--category", "categories"
+    return click.option(*names, multiple=True, metavar="THEIRS=YOURS", callback=_categories, help=said)(command)
 
 
 plugin_option = click.option(

@@ -3,6 +3,7 @@
 import click
 
 from asqp.cli.clean import clean
+from asqp.cli.compare import compare
 from asqp.cli.data import data
 from asqp.cli.export import export
 from asqp.cli.init import init, schema
@@ -17,7 +18,22 @@ from asqp.version import __version__
 
 
 @click.group(
-    commands=[init, sweep, status, dashboard, clean, report, export, predict, data, orders, rewrite, score, schema],
+    commands=[
+        init,
+        sweep,
+        status,
+        dashboard,
+        clean,
+        report,
+        compare,
+        export,
+        predict,
+        data,
+        orders,
+        rewrite,
+        score,
+        schema,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="asqp")

@@ -1,18 +1,18 @@
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
 from asqp.cli.command import Command, given_plugins, note, plugin_option
-from asqp.data.write import csv_line, json_line
+from asqp.data.formats.columns import Columns
 from asqp.errors import InputError
-from asqp.files import read_bytes
+from asqp.files import DATA_LIMIT, limited, read_bytes
 
 if TYPE_CHECKING:
     from asqp.predict.review import Review
@@ -33,6 +33,8 @@ _REMARKS = {
 @click.option("--constrained", is_flag=True, help="Decode within the grammar, even if the sweep did not.")
 @click.option("--as-is", is_flag=True, help="Do not bring the text into the training data's style.")
 @click.option("--lines", "as_lines", is_flag=True, help="Take each line for a text, whatever the file looks like.")
+@click.option("--keep", multiple=True, metavar="COLUMNS", help="Input columns to carry over, such as id,date, or all.")
+@click.option("--min-confidence", type=float, default=0.0, metavar="X", help="Drop the quads below this, from 0 to 1.")
 @plugin_option
 def predict(
     model: Path,
@@ -42,16 +44,31 @@ def predict(
     constrained: bool,
     as_is: bool,
     as_lines: bool = False,
+    keep: tuple[str, ...] = (),
+    min_confidence: float = 0.0,
 ) -> None:
     """Find the quads of each text in FILE, or in standard input: plain lines, or any format of labelled sentences."""
-    from asqp.predict.feed import arrivals
+    from asqp.predict.feed import NAME, arrivals
     from asqp.predict.manifest import Manifest, read_manifest
-    from asqp.predict.texts import read_texts
+    from asqp.predict.output import write_reviews
+    from asqp.predict.review import check_confidence
+    from asqp.predict.texts import read_rows, read_texts
 
     manifest = read_manifest(model)  # before torch is imported
     if output and os.path.lexists(output):
         raise InputError(f"--to: {output} exists already. Remove it, or give another file.")
-    texts = None if str(file) == "-" else read_texts(read_bytes(file), file, note, as_lines)
+    check_confidence(min_confidence, "--min-confidence")
+    is_piped, rows = str(file) == "-", []
+    if names := [name.strip() for given in keep for name in given.split(",") if name.strip()]:
+        data = limited(sys.stdin.buffer, NAME, DATA_LIMIT) if is_piped else read_bytes(file)
+        rows = read_rows(data, NAME if is_piped else file, note, as_lines, Columns(None if names == ["all"] else names))
+    texts = (
+        [text for text, _ in rows]
+        if names
+        else None
+        if is_piped
+        else read_texts(read_bytes(file), file, note, as_lines)
+    )
     if texts is None and sys.stdin.isatty():
         note("Type a review on each line, and end with Ctrl-D.")
     from asqp.model.allocator import keep_freed_memory
@@ -67,13 +84,14 @@ def predict(
         note(message)
     coming = arrivals(sys.stdin.buffer, note, as_lines) if texts is None else iter([texts])
     batches = chain([next(coming, [])], coming)  # bad input shows before a file is begun
-    reviews = (review for batch in batches for review in loaded.stream(batch, constrained=constrained, as_is=as_is))
+    stream_of = partial(loaded.stream, constrained=constrained, as_is=as_is, min_confidence=min_confidence)
+    reviews = chain.from_iterable(map(stream_of, batches))
     as_csv = kind == "csv" or (kind is None and output is not None and output.suffix.lower() == ".csv")
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(output.open("xb")) if output else sys.stdout.buffer
             shown = _followed(reviews, len(texts) if texts else None, bar=not stream.isatty())
-            remarks = _write(shown, stream, as_csv, marked=bool(output))
+            remarks = write_reviews(shown, stream, as_csv, bool(output), [row for _, row in rows])
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -81,23 +99,6 @@ def predict(
     for name, times in remarks.items():
         remedy = " --constrained prevents it." if name == "rejected" and isinstance(manifest, Manifest) else ""
         note(_REMARKS[name].format(times) + remedy)
-
-
-def _write(reviews: Iterable["Review"], stream: BinaryIO, as_csv: bool, marked: bool) -> Counter[str]:
-    """A `marked` CSV file has a byte-order mark, without which Excel garbles accents."""
-    from asqp.predict.review import COLUMNS
-
-    remarks: Counter[str] = Counter()
-    if as_csv:
-        stream.write(csv_line(COLUMNS).encode("utf-8-sig" if marked else "utf-8"))
-    for number, review in enumerate(reviews, 1):
-        stream.write(
-            ("".join(map(csv_line, review.to_rows(number))) if as_csv else json_line(review.to_json())).encode()
-        )
-        stream.flush()
-        applies = {"pieces": review.pieces > 1, "cut_off": review.cut_off, "rejected": bool(review.rejected)}
-        remarks.update(filter(applies.get, applies))
-    return remarks
 
 
 def _followed(reviews: Iterable["Review"], total: int | None, bar: bool) -> Iterator["Review"]:

@@ -11,9 +11,12 @@ TABLE_NAMES = [
     "f1",
     "robustness",
     "ablation",
+    "subtasks",
     "differences",
     "effects",
     "published",
+    "transfer",
+    "compute",
     "data",
     "pruning",
     "search",
@@ -34,6 +37,8 @@ def show_report(
     columns: str | None = None,
     conditions: Sequence[str] = (),
     form: str = "text",
+    caption: str | None = None,
+    label: str | None = None,
 ) -> None:
     """Prints tables. Writes the report to `to`, or else to its place if `source` is a work directory.
 
@@ -46,9 +51,11 @@ def show_report(
     from asqp.report.sources import is_superseded
 
     results = where(load_results(source, sweep, note, _launch_order(source)), conditions)
-    layout = layout_of(rows, columns, results.settings)
+    layout = layout_of(rows, columns, results.selectable)
     names = [*(tables or ([only] if only else TABLES)), *(DIAGNOSIS if diagnosis else ())]
-    made = [all_tables(layout)[name](results) for name in dict.fromkeys(names)]
+    by_name = {name: all_tables(layout)[name](results) for name in dict.fromkeys(names)}
+    by_name[names[0]] = formats.captioned(by_name[names[0]], caption, label)
+    made = by_name.values()
     texts = {
         "text": (formats.as_text(table, styled=True) for table in made),  # click drops the styles in a pipe
         "markdown": map(formats.as_markdown, made),
@@ -62,7 +69,7 @@ def show_report(
         if folder := to or (
             own[0] / "report" if own and not (layout or conditions or is_superseded(results)) else None
         ):
-            write_report(results, folder, layout)
+            write_report(results, folder, layout, by_name)
             note(f"Report: {folder}")
 
 
@@ -87,6 +94,8 @@ def _command(name: str, only: str | None, summary: str) -> click.Command:
     @click.option("--columns", metavar="SETTINGS", help="The settings across the top, such as dataset.")
     @click.option("--where", "conditions", multiple=True, metavar="SETTING=A,B", help="Only these cells. Repeatable.")
     @click.option("--format", "form", type=click.Choice(["text", "markdown", "latex", "csv"]), default="text")
+    @click.option("--caption", metavar="TEXT", help="The caption of the first table, as plain text.")
+    @click.option("--label", metavar="NAME", help="The LaTeX label of the first table, such as tab:main.")
     @click.option("--diagnosis", is_flag=True, help="Also print the gap by probe, the kinds of error and examples.")
     def command(**options: Any) -> None:
         show_report(only=only, **options)

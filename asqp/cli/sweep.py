@@ -16,6 +16,7 @@ from asqp.cli.report import show_report
 @click.option("--profile", help="A profile of the file, or `full` for the file as written.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting or key. May be repeated.")
 @click.option("--seeds", metavar="1,2", help="Seeds in place of the file's.")
+@click.option("--only", multiple=True, metavar="SETTING=A,B", help="Run only these cells for now. May be repeated.")
 @click.option("--no-prune", is_flag=True, help="Train every cell to the end.")
 @click.option("--address", metavar="HOST:PORT", help="Join this Ray cluster, or with `auto` the one on this machine.")
 @click.option("--autoscaling", is_flag=True, help="With --address: wait for nodes that the cluster does not have yet.")
@@ -41,6 +42,7 @@ def sweep(
     autoscaling: bool = False,
     time_budget: str | None = None,
     executor: str = "ray",
+    only: tuple[str, ...] = (),
 ) -> None:
     """Run what is missing of a sweep, and print its tables."""
     if as_json and not dry_run:
@@ -48,7 +50,7 @@ def sweep(
     from asqp.launcher.dry_run import preview_text
     from asqp.launcher.request import SweepRequest
 
-    options = not no_prune, address, autoscaling, time_budget, executor
+    options = not no_prune, address, autoscaling, time_budget, executor, only
     request = SweepRequest(file, workdir, note, profile, changes, seeds, *options)
     if dry_run:
         described = request.dry_run()
@@ -56,6 +58,7 @@ def sweep(
         return
     ending, spec = request.launch(), request.plan.spec
     if ending.logged:
-        show_report(workdir.expanduser(), spec.name, tables=("f1", "robustness", *["search"] * bool(spec.search)))
+        further = [name for name, used in (("transfer", spec.test_on), ("search", spec.search)) if used]
+        show_report(workdir.expanduser(), spec.name, tables=("f1", "robustness", *further))
     if request.conclude(ending):
         sys.exit(1)

@@ -63,7 +63,7 @@ def _setting(name: str, field: Schema) -> Schema:
 
 def _built_in_only() -> Schema:
     """In a file that names no plugins, another name of a class is a typo. This holds at every depth."""
-    properties: Schema = {"polarities": True}
+    properties: Schema = {"polarities": True, "categories": True}
     for name in REGISTRY_OF:
         words = [re.sub(":.*", ":.+", word) for word in (*offered(name), *ORDERS * (name == "order"))]
         pattern = {"pattern": f"^({'|'.join(words)})$"}

@@ -14,6 +14,8 @@ from asqp.errors import InputError, quoted, suggestion
 from asqp.registry import LOSSES, METHODS, ORDER_STRATEGIES, TEACHERS, TEMPLATES, Registry
 from asqp.targets.orders import BASELINES, ORDERS, is_strategy
 
+#: The method that stands for another system's predictions.
+OUTSIDE = "predictions"
 #: The settings whose value may be the name of a registered class.
 REGISTRY_OF = {
     "method": METHODS,
@@ -153,6 +155,9 @@ class Settings(BaseModel):
         "A number of updates in place of `epochs`, so that cells with more examples get no more of them",
         same_code=True,
     )] = None
+    select: Annotated[Literal["last", "best-dev"], About(
+        "training", "last or best-dev", "[Which epoch](evaluation.md#the-best-epoch) is tested and exported",
+    )] = "last"
     batch_size: Annotated[_Count, About(
         "training", _COUNT, "Input-target pairs for each update. `fast` rounds it to whole sentences.",
         decoder_default=32,
@@ -246,7 +251,9 @@ class Settings(BaseModel):
     def effective(self) -> dict[str, Any]:
         """The settings that have an effect on this cell. Two cells are equal when these are."""
         unused = _unused_by(METHODS[self.method])
-        own = self.model_copy(update=unused) if unused else self
+        own = (
+            self.model_copy(update=unused | ({"augment": "none"} if self.method == OUTSIDE else {})) if unused else self
+        )
         found = {name: value for name, value in vars(own).items() if name not in unused and ABOUT[name].applies(own)}
         for setting in [setting for setting in REGISTRY_OF if setting in found]:
             for name, field in _option_fields(found[setting], REGISTRY_OF[setting].get(found[setting])):
@@ -321,6 +328,7 @@ def used_by(method: Any) -> list[str]:
 @cache
 def _unused_by(method: Any) -> dict[str, Any]:
     used = {*method.uses, *(name for name, about in ABOUT.items() if about.with_order and "order" in method.uses)}
+    used |= {"select"} if used & {"epochs", "steps"} else set()
     return {name: DEFAULTS[name] for name in METHOD_SETTINGS if name not in used}
 
 
@@ -349,8 +357,9 @@ def setting_names(cells: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def completed(cell: Mapping[str, Any]) -> dict[str, Any]:
-    """A cell's stored settings as `effective` gives them. Releases before 0.5 had one method and one loss."""
-    return dict(cell) if "method" in cell else {**cell, "method": DEFAULTS["method"], "loss": DEFAULTS["loss"]}
+    """A cell's stored settings as `effective` gives them. Releases before 0.5 had no choice of these three."""
+    later = () if "method" in cell else ("method", "loss", "select")
+    return {**cell, **{name: DEFAULTS[name] for name in later}}
 
 
 def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:

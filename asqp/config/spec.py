@@ -13,7 +13,7 @@ from asqp.config.nodes import Node
 from asqp.config.ranges import Ranges
 from asqp.config.settings import setting_fields
 from asqp.config.validation import Key, Refusal, must, one_of, read_as, section, takes, validated
-from asqp.data.datasets import BUILT_IN
+from asqp.data.datasets import BUILT_IN, SHARES
 from asqp.data.labels import MEANINGS
 from asqp.engines import ENGINES
 
@@ -34,6 +34,8 @@ _GPU = "a share of one GPU from 0.01 to 1, or 0 for none: a run uses one GPU at 
 _OVERRIDE = "{when: {order: paraphrase}, set: {lr: 3e-4}}"
 _AMOUNTS_OVERRIDE = "{when: {backbone: Qwen/Qwen2.5-7B-Instruct}, set: {gpu: 1}}"
 _SEARCH = "{trials: 12, ranges: {lr: {low: 1e-5, high: 1e-3, log: true}, batch_size: [8, 16]}}"
+_THREE_SHARES = "the shares of train, dev and test, which add up to 1, such as [0.7, 0.1, 0.2]"
+_NAMING = "{when: {order: ilo}, name: ILO (ours)}"
 _BOTH = "an override needs both when and set"
 
 # fmt: off
@@ -57,6 +59,11 @@ _Seeds = Annotated[
     Field(json_schema_extra={"uniqueItems": True, "minItems": 1}), takes("a list, such as [5, 10]"),
     must(lambda seeds: 0 < len(seeds) == len(set(seeds)), "at least one seed, and each seed once"),
 ]
+_Line = Annotated[StrictStr, Field(pattern=r"^[^\x00-\x1f]*\S[^\x00-\x1f]*$", max_length=1000)]
+_Shares = Annotated[
+    tuple[Annotated[StrictFloat, Field(gt=0, lt=1), takes("a share above 0 and below 1")], ...], takes(_THREE_SHARES),
+    must(lambda shares: len(shares) == 3 and abs(sum(shares) - 1) < 0.011, _THREE_SHARES),
+]
 _Cpu = Annotated[StrictInt, Field(ge=1, le=10**9), takes("a whole number of cores from 1 up")]
 _Gpu = Annotated[StrictFloat, Field(ge=0, le=1), takes(_GPU), must(lambda gpu: gpu == 0 or gpu >= 0.01, _GPU)]
 
@@ -65,6 +72,20 @@ _Gpu = Annotated[StrictFloat, Field(ge=0, le=1), takes(_GPU), must(lambda gpu: g
 class Override:
     when: Annotated[Selector, Key("Selects the cells")]
     set: Annotated[Values, Key("The settings that they get")]
+
+
+@dataclass(frozen=True)
+class Label:
+    when: Annotated[Selector, Key("Selects the cells")]
+    name: Annotated[_Line, takes("a name on one line (quote a bare number)"), Key("What they are called")]
+
+
+@dataclass(frozen=True)
+class Split:
+    shares: Annotated[_Shares, Key("Of train, dev and test. Under `folds`, only that of dev counts.")] = SHARES
+    group_by: Annotated[Annotated[_Line, takes("a column's name")] | None, Key(
+        "Sentences with the same value in this column stay on one side",
+    )] = None
 
 
 @dataclass(frozen=True)
@@ -220,6 +241,32 @@ class Spec:
     plugins: Annotated[Plugins, Key(
         "A list of Python files or module names that [add methods, losses and other classes](extending.md)",
     )] = ()
+    split: Annotated[Annotated[Split, section(Split, "{shares: [0.7, 0.1, 0.2], group_by: review_id}")] | None, Key(
+        "[How a single file is divided](evaluation.md#your-own-split): `shares` and `group_by`",
+        "A tenth each for dev and test",
+    )] = None
+    folds: Annotated[Annotated[StrictInt, Field(ge=2, le=100), takes("a number of folds from 2 to 100")] | None, Key(
+        "[Cross-validation](evaluation.md#cross-validation): so many runs a seed, which test each sentence once",
+    )] = None
+    test_on: Annotated[
+        tuple[Annotated[_Line, takes("a benchmark, a folder or a file")], ...], takes("a list, such as [rest16]"),
+        must(lambda names: len(set(names)) == len(names) <= 20, "up to 20 test sets, and each once"),
+        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+        Key("[More test sets](evaluation.md#other-test-sets) for every run"),
+    ] = ()
+    categories: Annotated[
+        dict[str, Annotated[_Line, takes("a category's name, or skip")]],
+        takes("keys and values, such as {FOOD#QUALITY: food quality}"),
+        Key("The data's [names of categories](data.md#categories), each with yours or with `skip`"),
+    ] = field(default_factory=dict)
+    fill_down: Annotated[StrictBool, takes("true or false"), Key(
+        "Whether a table's row without a text has that of the row above",
+    )] = False
+    labels: Annotated[
+        tuple[Annotated[Label, section(Label, _NAMING, "a label needs both when and name")], ...],
+        takes(f"a list, such as [{_NAMING}]"),
+        Key("`{when: selector, name: text}`: [what tables and figures call cells](reports.md#tables-for-a-paper)"),
+    ] = ()
 # fmt: on
 
 
@@ -236,10 +283,16 @@ def read_spec(entries: Mapping[str, Node]) -> Spec:
     if spec.search and (both := [name for name in spec.search.ranges if name in spec.axes]):
         raise entries["search"].error(f"{both[0]} is an axis and has a range. Remove one of the two.")
     spec.places.update({key: node.place for key, node in entries.items()})
-    given.pop("polarities", None)  # whose keys are the data's words
+    given = {key: node for key, node in given.items() if key not in ("polarities", "categories")}  # the data's words
     for setting, place in _places(Node(given, ""), setting_fields()):
         spec.places.setdefault(setting, place)
     return spec
+
+
+def label_of(spec: Spec, settings: Mapping[str, Any]) -> Label | None:
+    """Of the labels that select a cell, the one that names the most settings, and of equals the last."""
+    fitting = [label for label in spec.labels if matches(label.when, settings)]
+    return max(reversed(fitting), key=lambda label: len(label.when), default=None)
 
 
 def _places(node: Node, settings: Mapping[str, Any], name: str = "") -> Iterator[tuple[tuple[str, Any], str]]:

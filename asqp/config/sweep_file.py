@@ -32,6 +32,8 @@ class SweepFile:
     profile: str
     #: Why that profile, if the file has any.
     reason: str | None
+    #: The conditions of `--only`.
+    only: Sequence[str] = ()
 
 
 def load_sweep(
@@ -165,7 +167,7 @@ def _apply(entries: dict[str, Node], key: str, node: Node) -> list[str]:
         hint = suggestion(key, (*settings, *KEYS)) or " See docs/sweeps.md for the settings."
         raise node.error(f"there is no setting or key {quoted(key)}.{hint}{dotted_spelling(key, node.plain(), KEYS)}")
     if not inner:
-        entries[section] = node
+        entries[section] = _from_here("dataset", node) if section == "test_on" else node
         return []
 
     def edit(name: str, value: Node | None) -> None:
@@ -187,6 +189,8 @@ def _from_here(setting: str, node: Node) -> Node:
     value: Any = node.value
     if isinstance(value, list):
         value = [_from_here(setting, item) for item in value]
+    elif isinstance(value, str) and setting == "predictions.path" and value[:1] != "~":
+        value = str(Path(value).absolute())
     elif isinstance(value, str) and value not in BUILT_IN and (setting in ABOUT or names_model(setting)):
         prefix = "file:" if value.startswith("file:") else ""
         is_path = (ABOUT[setting].names if setting in ABOUT else "model") in (

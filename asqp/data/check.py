@@ -1,7 +1,7 @@
 """What may be wrong with a dataset."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import PurePath
 from typing import NamedTuple
@@ -17,6 +17,7 @@ FEW_SENTENCES = 25
 _MISSING, UNREADABLE = 0.02, 0.02
 
 _OWN_SPLIT = "a folder with a train, a dev and a test file, which you give as the dataset"
+_TOGETHER = "or keep both on one side, as a sweep of a single file does if it has the key `split` or `folds`"
 #: For each kind of leak: what it is, the share of dev or test above which it is serious, and the remedy.
 #: Stock phrases give the benchmarks up to 4% of rewordings.
 _LEAKS = {
@@ -28,17 +29,17 @@ _LEAKS = {
     "review": (
         "whose review is also in another split",
         0.0,
-        f"Split the data by review into {_OWN_SPLIT}.",
+        f"For a single file, set `split: {{group_by: COLUMN}}`. Or split the data by review into {_OWN_SPLIT}.",
     ),
     "near_duplicate": (
         "that differ only in punctuation or one word from a sentence of another split",
         0.01,
-        f"Remove one of each pair, or put both into one file of {_OWN_SPLIT}.",
+        f"Remove one of each pair, {_TOGETHER}.",
     ),
     "rewording": (
         "with the quads and most of the words of a sentence in another split, as a rewrite has",
         0.05,
-        f"Remove the rewrites, or put both into one file of {_OWN_SPLIT}.",
+        f"Remove the rewrites, {_TOGETHER}.",
     ),
     "review_number": (
         "whose review number is also in another split",
@@ -58,8 +59,24 @@ class Problem(NamedTuple):
     message: str
 
 
-def problems(splits: Splits, leaked: Sequence[Leak] | None = None) -> list[Problem]:
-    """The serious ones first. `splits` are train, dev and test, and `leaked` their `leaks` if those are at hand."""
+class PlacedProblem(Problem):
+    """One of single sentences. It unpacks to four fields, as any problem does."""
+
+    #: Where each of those sentences first stands.
+    places: Sequence[str] = ()
+
+
+def _at(examples: Iterable[Example], problem: Problem) -> Problem:
+    placed = PlacedProblem(*problem)
+    placed.places = list(dict.fromkeys(example.origin.place for example in examples if example.origin))
+    return placed
+
+
+def problems(splits: Splits, leaked: Sequence[Leak] | None = None, folds: int = 1) -> list[Problem]:
+    """The serious ones first. `splits` are train, dev and test, and `leaked` their `leaks` if those are at hand.
+
+    Under cross-validation they are those of one of so many `folds`.
+    """
     everything = [example for examples in splits.values() for example in examples]
     checks = (
         _missing_terms(everything),
@@ -67,7 +84,7 @@ def problems(splits: Splits, leaked: Sequence[Leak] | None = None) -> list[Probl
         _overlap(splits),
         _leaks(splits, leaks(splits) if leaked is None else leaked),
         _categories(splits),
-        _sizes(splits),
+        _sizes(splits, folds),
     )
     return sorted((problem for check in checks for problem in check), key=lambda problem: not problem.serious)
 
@@ -92,36 +109,39 @@ def _missing_terms(examples: Sequence[Example]) -> Iterator[Problem]:
         text = tidy(example.text)
         its = [term for quad in example.quads for term in (quad.aspect, quad.opinion) if term]
         terms += len(its)
-        missing += [(term, text) for term in its if term not in text]
+        missing += [(term, example) for term in its if term not in text]
     if missing:
-        term, text = missing[0]
-        yield Problem(
+        term, text = missing[0][0], tidy(missing[0][1].text)
+        problem = Problem(
             "missing_terms",
             len(missing),
             len(missing) > _MISSING * terms,
             f"Terms that are not in their sentence: {len(missing):,} of {terms:,}, such as {quoted(term)} in "
             f"{quoted(text)}. Spell a term as its sentence does, or leave it empty if it is implicit.",
         )
+        yield _at((example for _, example in missing), problem)
 
 
 def _repeats(examples: Sequence[Example]) -> Iterator[Problem]:
     groups = defaultdict(list)
     for example in examples:
-        groups[tidy(example.text)].append(frozenset(example.quads))
-    if repeated := [text for text, labels in groups.items() if len(labels) > 1]:
+        groups[tidy(example.text)].append(example)
+    if repeated := [text for text, copies in groups.items() if len(copies) > 1]:
         message = f"Sentences that stand more than once: {len(repeated):,}, such as {quoted(repeated[0])}."
-        yield Problem("repeated_sentences", len(repeated), False, message)
-    if differing := [text for text in repeated if len(set(groups[text])) > 1]:
-        yield Problem(
+        problem = Problem("repeated_sentences", len(repeated), False, message)
+        yield _at((example for text in repeated for example in groups[text]), problem)
+    if differing := [text for text in repeated if len({frozenset(example.quads) for example in groups[text]}) > 1]:
+        problem = Problem(
             "differing_labels",
             len(differing),
             len(differing) > _MISSING * len(groups),
             f"Sentences that stand more than once with different quads: {len(differing):,}, such as "
             f"{quoted(differing[0])}. Give a sentence all its quads in one place.",
         )
-    if twice := [example.text for example in examples if len(set(example.quads)) < len(example.quads)]:
-        message = f"Sentences with a repeated quad, which scores once: {len(twice):,}, such as {quoted(twice[0])}."
-        yield Problem("repeated_quads", len(twice), False, message)
+        yield _at((example for text in differing for example in groups[text]), problem)
+    if twice := [example for example in examples if len(set(example.quads)) < len(example.quads)]:
+        message = f"Sentences with a repeated quad, which scores once: {len(twice):,}, such as {quoted(twice[0].text)}."
+        yield _at(twice, Problem("repeated_quads", len(twice), False, message))
 
 
 def _overlap(splits: Splits) -> Iterator[Problem]:
@@ -156,37 +176,46 @@ def _leaks(splits: Splits, leaked: Sequence[Leak]) -> Iterator[Problem]:
 def _categories(splits: Splits) -> Iterator[Problem]:
     counts = {name: Counter(q.category for e in examples for q in e.quads) for name, examples in splits.items()}
     held_out = counts["dev"] + counts["test"]
+
+    def having(names: Container[str]) -> Iterator[Example]:
+        return (e for examples in splits.values() for e in examples if any(q.category in names for q in e.quads))
+
     if unseen := Counter({name: count for name, count in held_out.items() if name not in counts["train"]}):
-        yield Problem(
+        problem = Problem(
             "unseen_categories",
             unseen.total(),
             unseen.total() > _MISSING * held_out.total(),
             f"Quads of dev and test whose category is not in train: {unseen.total():,}, such as "
             f"{quoted(unseen.most_common(1)[0][0])}. Label more of these, or merge rare categories.",
         )
+        yield _at(having(unseen), problem)
     everywhere = counts["train"] + held_out
     if null := Counter({name: count for name, count in everywhere.items() if is_null(name)}):
-        yield Problem(
+        problem = Problem(
             "null_categories",
             null.total(),
             null.total() > _MISSING * everywhere.total(),
             f"Quads whose category stands for none, and is learnt like any other: {null.total():,}, such as "
             f"{quoted(next(iter(null)))}. Give each its category.",
         )
+        yield _at(having(null), problem)
     spellings = defaultdict(list)
     for name in sorted(everywhere):
         spellings[likeness(name)].append(name)
     if alike := [names for names in spellings.values() if len(names) > 1]:
-        yield Problem(
+        problem = Problem(
             "category_spellings",
             len(alike),
             True,
             f"Categories that differ only in case or spaces: {len(alike):,}, such as {quoted(alike[0][0])} and "
             f"{quoted(alike[0][1])}. Spell each in one way.",
         )
+        rarer = {name for names in alike for name in sorted(names, key=everywhere.__getitem__)[:-1]}
+        yield _at(having(rarer), problem)
 
 
-def _sizes(splits: Splits) -> Iterator[Problem]:
-    if (size := min(len(splits["dev"]), len(splits["test"]))) < FEW_SENTENCES:
+def _sizes(splits: Splits, folds: int) -> Iterator[Problem]:
+    if (size := folds * min(len(splits["dev"]), len(splits["test"]))) < FEW_SENTENCES:
         message = f"Dev or test has only {size} sentence{'s' * (size > 1)}, so its score is mostly chance. Label more."
+        message += " With `folds: 5`, every sentence is tested." * (folds == 1)
         yield Problem("few_sentences", size, True, message)

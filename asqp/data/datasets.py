@@ -1,16 +1,19 @@
 """A dataset: three splits, by a built-in name, from a folder or from one file."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from asqp.data.benchmarks import BENCHMARKS, benchmark_folder
+from asqp.data.faults import has_faults
 from asqp.data.folders import split_files
 from asqp.data.formats import other_task
 from asqp.data.labels import is_null
 from asqp.data.lengths import refuse_long
+from asqp.data.options import PLAIN_READING, ReadingOptions
 from asqp.data.quads import Example
 from asqp.data.read import read_as_published, read_examples
 from asqp.data.split import split as split_examples
@@ -19,6 +22,8 @@ from asqp.errors import InputError, quoted, suggestion
 
 SPLITS = ("train", "dev", "test")
 BUILT_IN = (*BENCHMARKS, "sample")
+#: Of train, dev and test, where `split` or `folds` is given without any.
+SHARES = (0.8, 0.1, 0.1)
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,57 @@ def load_dataset(
     polarities: Mapping[str, str] | None = None,
     note: Callable[[str], None] = lambda _: None,
     as_published: bool = False,
+    options: ReadingOptions = PLAIN_READING,
+    shares: Sequence[float] | None = None,
 ) -> Dataset:
-    """`polarities` and `note` are those of `read_examples`. For `as_published`, see `read_as_published`."""
+    """`polarities`, `note` and `options` are those of `read_examples`. For `as_published`, see `read_as_published`.
+
+    With `shares`, a single file is divided so that related sentences stay on one side.
+    """
+    path = dataset_path(name, relative_to)
+    options = replace(options, group_by=None) if path.is_dir() else options
+    read = read_files(name, relative_to, polarities, note, as_published, options)
+    if path.is_dir():
+        return checked(Dataset(*read.values()), path, next(iter(read)))
+    if shares is None:
+        return checked(Dataset(*split_examples(read[path])), path, path)
+    from asqp.data.grouped_split import by_shares  # which imports scipy
+
+    with naming(path):
+        parts = by_shares(read[path], shares, bool(options.group_by))
+    return checked(Dataset(*parts), path, path)
+
+
+def folds_of(files: Mapping[Path, Sequence[Example]], count: int, dev_share: float, by_review: bool) -> list[Dataset]:
+    """Of all sentences of a dataset's files."""
+    from asqp.data.grouped_split import by_folds
+
+    first = next(iter(files))
+    with naming(path := first.parent if len(files) > 1 else first):
+        folds = by_folds([example for its in files.values() for example in its], count, dev_share, by_review)
+    return [checked(Dataset(*parts), path, first) for parts in folds]
+
+
+def read_files(
+    name: str,
+    relative_to: Path = Path(),
+    polarities: Mapping[str, str] | None = None,
+    note: Callable[[str], None] = lambda _: None,
+    as_published: bool = False,
+    options: ReadingOptions = PLAIN_READING,
+) -> dict[Path, list[Example]]:
+    """The sentences of a dataset's one file, or of its train, dev and test files."""
+    path, reader = (
+        dataset_path(name, relative_to),
+        read_as_published if as_published or name in BENCHMARKS else read_examples,
+    )
+    files = split_files(path, note) if path.is_dir() else [path]
+    read = {file: reader(file, polarities=polarities, note=note, options=options) for file in files}
+    refuse_long(example for examples in read.values() for example in examples)
+    return read
+
+
+def dataset_path(name: str, relative_to: Path = Path()) -> Path:
     if name == "sample":
         path = Path(__file__).parent / "sample"
     elif name in BENCHMARKS:
@@ -68,15 +122,27 @@ def load_dataset(
             f"{quoted(name)} is not a built-in dataset, and {path} is not a folder or a file. Use "
             f"{', '.join(BUILT_IN)}, a file, or a folder with train.*, dev.* and test.*.{suggestion(name, BUILT_IN)}"
         )
-    files = split_files(path, note) if path.is_dir() else [path]
-    reader = read_as_published if as_published or name in BENCHMARKS else read_examples
-    read = [reader(file, polarities=polarities, note=note) for file in files]
-    refuse_long(example for examples in read for example in examples)
-    dataset = Dataset(*(read if path.is_dir() else split_examples(read[0])))
+    return path
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Starts the message of any `InputError` with the path."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def checked(dataset: Dataset, path: Path, training_file: Path) -> Dataset:
+    """Raises `InputError` if a model could learn nothing from it."""
+    if has_faults():  # what follows would speak of the rows that were passed over
+        return dataset
     if not dataset.train:
         raise InputError(f"{path}: train, dev and test need three different sentences at least. Add more.")
     if not dataset.categories:
-        raise InputError(f"{files[0]}: no sentence has a quad among those for training. Add labelled sentences.")
+        raise InputError(f"{training_file}: no sentence has a quad among those for training. Add labelled sentences.")
     if all(map(is_null, dataset.categories)):
-        raise other_task(str(files[0]), f"it has no categories for training but {quoted(dataset.categories[0])}", 3)
+        lack = f"it has no categories for training but {quoted(dataset.categories[0])}"
+        raise other_task(str(training_file), lack, 3)
     return dataset

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from unicodedata import normalize
 
+from asqp.data.faults import passed_over
+from asqp.data.options import PLAIN_READING, ReadingOptions
 from asqp.data.quads import POLARITIES, Quad, tidy
 from asqp.errors import InputError, quoted, suggestion
 
@@ -41,13 +43,17 @@ class Labels:
     """In `predictions`, an unknown polarity and an empty category are wrong answers and not bad input."""
 
     def __init__(
-        self, polarities: Mapping[str, str], predictions: bool, cleaned: Callable[[str], str] = without_bom
+        self,
+        polarities: Mapping[str, str],
+        predictions: bool,
+        cleaned: Callable[[str], str] = without_bom,
+        options: ReadingOptions = PLAIN_READING,
     ) -> None:
         # Most categories and terms come many times.
         self._tidied = lru_cache(maxsize=10_000)(lambda label: tidy(cleaned(label or "")))
         self._meanings = _SPELLINGS | {_folded(word): meaning for word, meaning in polarities.items()}
-        self._predictions = predictions
-        self._skipped: Counter[str] = Counter()
+        self._predictions, self._options = predictions, options
+        self._skipped: Counter[tuple[str, str]] = Counter()
 
     def quads(self, written: list[Quad | None], text: str, place: str) -> list[Quad | None]:
         quads: list[Quad | None] = []
@@ -55,17 +61,36 @@ class Labels:
             if quad is None:
                 quads.append(None)
             elif (polarity := self._meanings.get(_folded(quad.polarity))) == SKIP:
-                self._skipped[_folded(quad.polarity)] += 1
+                self._skipped["polarity", _folded(quad.polarity)] += 1
+            elif (category := _category(self._tidied(quad.category), self._options)) is None:
+                self._skipped["category", self._tidied(quad.category)] += 1
             else:
                 terms = _term(self._tidied(quad.aspect), text), _term(self._tidied(quad.opinion), text)
-                category = self._tidied(quad.category)
-                quads.append(found := Quad(terms[0], category, terms[1], polarity or tidy(quad.polarity)))
-                if not (self._predictions or (polarity and found.category)):
-                    raise InputError(f"{place}: {_fault(found, polarity)}")
+                found = Quad(terms[0], category, terms[1], polarity or tidy(quad.polarity))
+                if self._predictions or (polarity and category):
+                    quads.append(found)
+                else:
+                    for fault in _faults(found, polarity):
+                        passed_over(InputError(f"{place}: {fault}"))
         return quads
 
     def notes(self, name: object) -> list[str]:
-        return [f"{name}: quads skipped for the polarity {quoted(word)}: {n:,}." for word, n in self._skipped.items()]
+        skipped = self._skipped.items()
+        return [f"{name}: quads skipped for the {element} {quoted(word)}: {n:,}." for (element, word), n in skipped]
+
+
+def renamed(quads: Iterable[Quad | None], options: ReadingOptions) -> list[Quad | None]:
+    """Quads that are tidy already, under the user's names of their categories."""
+    named = ((quad, quad and _category(quad.category, options)) for quad in quads)
+    return [quad and quad._replace(category=name or "") for quad, name in named if not quad or name is not None]
+
+
+def _category(written: str, options: ReadingOptions) -> str | None:
+    """The user's name for it, or `None` if its quads are skipped."""
+    if (name := options.entry_for(written)) is None:
+        return written
+    options.met.add(name)
+    return None if (own := options.categories[name]) == SKIP else tidy(own)
 
 
 def _term(term: str, text: str) -> str | None:
@@ -73,9 +98,13 @@ def _term(term: str, text: str) -> str | None:
     return None if term.upper() == "NULL" and not re.search(rf"\b{term}\b", text) else term or None
 
 
-def _fault(quad: Quad, polarity: str | None) -> str:
-    if polarity:
-        return "a quad has an empty category. Fill it in."
+def _faults(quad: Quad, polarity: str | None) -> list[str]:
+    return [_polarity_fault(quad)] * (not polarity) + ["a quad has an empty category. Fill it in."] * (
+        not quad.category
+    )
+
+
+def _polarity_fault(quad: Quad) -> str:
     if not quad.polarity:
         return "a quad has no polarity. Give it positive, neutral or negative."
     word = quad.polarity if re.fullmatch(r"[\w+-]{1,30}", quad.polarity) else "WORD"

@@ -5,7 +5,7 @@ Each search goes through an index, so its time grows with the number of words an
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
@@ -80,6 +80,23 @@ def leaks(splits: Mapping[str, Sequence[Example]]) -> list[Leak]:
     return [found[sentence] for sentence in split_of if sentence in found]
 
 
+def related(examples: Sequence[Example]) -> Iterator[tuple[int, int]]:
+    """Pairs of positions that join each sentence with its rewrites, its near-duplicates and its rewordings."""
+    sentences = list(map(_Sentence, examples))
+    yield from sharing(map(_family, sentences))
+    yield from sharing(map(_neighbourhood, sentences))
+    position = {sentence: n for n, sentence in enumerate(sentences)}
+    ordered = sorted(sentences, key=lambda sentence: sentence.likeness)  # so that the file's order does not count
+    yield from ((position[one], position[other]) for one, other in _rewordings(ordered, ordered))
+
+
+def sharing(keys: Iterable[Iterable[Hashable]]) -> Iterator[tuple[int, int]]:
+    """Given each sentence's keys: the position of each that shares one, with that of the first that has it."""
+    first: dict[Hashable, int] = {}
+    for n, its in enumerate(keys):
+        yield from ((other, n) for other in {first.setdefault(key, n) for key in its} - {n})
+
+
 def _review(example: Example) -> str | None:
     return example.origin and example.origin.review
 
@@ -102,14 +119,14 @@ def _of_one_review(earlier: list[_Sentence], later: list[_Sentence], reviews: se
 
 def _rewrites(earlier: list[_Sentence], later: list[_Sentence]) -> Pairs:
     """A rewrite with its source, or with another rewrite of it."""
+    first = {key: sentence for sentence in reversed(earlier) for key in _family(sentence)}
+    return ((first[key], sentence) for sentence in later for key in _family(sentence) if key in first)
 
-    def family(sentence: _Sentence) -> Iterator[str]:
-        yield sentence.likeness
-        if (origin := sentence.example.origin) and origin.source:
-            yield likeness(origin.source)
 
-    first = {key: sentence for sentence in reversed(earlier) for key in family(sentence)}
-    return ((first[key], sentence) for sentence in later for key in family(sentence) if key in first)
+def _family(sentence: _Sentence) -> Iterator[str]:
+    yield sentence.likeness
+    if (origin := sentence.example.origin) and origin.source:
+        yield likeness(origin.source)
 
 
 def _near_duplicates(earlier: list[_Sentence], later: list[_Sentence]) -> Pairs:
@@ -158,4 +175,3 @@ def _rewordings(earlier: list[_Sentence], later: list[_Sentence]) -> Pairs:
                 its = set(source.words)
                 if len(its.intersection(words)) >= max(_KEPT_WORDS, _KEPT_SHARE * min(len(its), len(words))):
                     yield source, sentence
-                    break

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from asqp.data.faults import passed_over
 from asqp.data.quads import Example
 from asqp.data.words import UNSPACED
 from asqp.errors import InputError
@@ -15,10 +16,11 @@ SHORTEN = "Split it into sentences, each with its own quads, or remove it."
 
 def refuse_long(examples: Iterable[Example]) -> None:
     """Attention's memory grows with the square of a text's length, and some backbones have only so many positions."""
-    if long := [(example, excess) for example in examples if (excess := _excess(example.text))]:
-        example, excess = long[0]
+    long = [(example, excess) for example in examples if (excess := _excess(example.text))]
+    for example, excess in long:
         place = f"{example.origin.place}: " if example.origin else ""
-        raise InputError(f"{place}the text has {excess} for a labelled text. {SHORTEN} Such texts: {len(long):,}.")
+        said = f"{place}the text has {excess} for a labelled text. {SHORTEN} Such texts: {len(long):,}."
+        passed_over(InputError(said))
 
 
 def _excess(text: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 POLARITIES = ("positive", "neutral", "negative")
 
@@ -34,6 +34,8 @@ class Origin(NamedTuple):
     review: str | None = None
     #: The sentence that it is a rewrite of.
     source: str | None = None
+    #: The name of the column that `review` is from, if it has one of its own.
+    review_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Answer(NamedTuple):
     cut_off: bool
     #: Of a free output.
     tokens: list[int] | None = None
-    #: For each quad, the share of the views that have it, if there was a vote.
+    #: For each quad, from 0 to 1. After a vote it is the share of the views that have the quad.
     confidence: list[float] | None = None
 
 
@@ -84,3 +86,8 @@ def tidy(text: str) -> str:
 def likeness(text: str) -> str:
     """What texts share that differ only in letter case and spaces."""
     return "".join(normalize("NFC", text).casefold().split())
+
+
+def wording(text: str) -> str:
+    """What texts share that differ only in letter case, spaces and punctuation."""
+    return "".join(letter for letter in likeness(text) if not category(letter).startswith("P")) or likeness(text)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from asqp.data.formats import Record
+from asqp.data.formats.columns import Columns
 from asqp.data.formats.detection import format_of
 from asqp.data.formats.workbook import is_workbook
 from asqp.data.quads import Example, Quad, is_quad
@@ -30,6 +31,9 @@ class DataFile:
     note: Callable[[str], None]
     #: The polarities that the user has given a meaning.
     mapped: Collection[str] = ()
+    #: The other columns that are wanted of each row.
+    columns: Columns | None = None
+    fill_down: bool = False
 
     @cached_property
     def text(self) -> str:

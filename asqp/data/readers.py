@@ -33,7 +33,8 @@ class WorkbookReader(ContentReader):
     formats, is_table = ("workbook",), True
 
     def records(self, file: DataFile) -> Iterable[Record]:
-        return table.records(workbook.rows(file.data, file.name, file.labelled, file.note), file.labelled, file.note)
+        rows = workbook.rows(file.data, file.name, file.labelled, file.note)
+        return table.records(rows, file.labelled, file.note, columns=file.columns, fill_down=file.fill_down)
 
 
 @register("table")
@@ -44,7 +45,8 @@ class TableReader(ContentReader):
         return not file.format.isalpha()  # it is the separator
 
     def records(self, file: DataFile) -> Iterable[Record]:
-        return table.records(separated.rows(file.text, file.name, file.format), file.labelled, file.note)
+        rows = separated.rows(file.text, file.name, file.format)
+        return table.records(rows, file.labelled, file.note, columns=file.columns, fill_down=file.fill_down)
 
 
 @register("json")
@@ -52,7 +54,9 @@ class JsonReader(ContentReader):
     formats = ("json",)
 
     def records(self, file: DataFile) -> Iterable[Record]:
-        return objects.records(file.text, file.name, file.labelled, file.predictions, file.note, file.mapped)
+        return objects.records(
+            file.text, file.name, file.labelled, file.predictions, file.note, file.mapped, file.columns
+        )
 
 
 @register("semeval")
@@ -60,7 +64,7 @@ class SemEvalReader(ContentReader):
     formats = ("xml",)
 
     def records(self, file: DataFile) -> Iterable[Record]:
-        return semeval.records(file.text, file.name, file.labelled, file.note)
+        return semeval.records(file.text, file.name, file.labelled, file.note, file.columns)
 
 
 @register("tuples")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from asqp.metrics.f1 import Counts
 from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest
 
 
@@ -13,6 +14,8 @@ def card(
     scores: dict[int, dict[str, float]],
     example: str,
     warnings: Sequence[str] = (),
+    fold: int | None = None,
+    thresholds: Sequence[Sequence[float]] = (),
 ) -> str:
     """`scores` are those of each seed of the cell, and `example` is a target as the model's tokens spell it."""
     own = manifest.scores
@@ -41,8 +44,10 @@ def card(
         "## Scores",
         "Micro F1 over exact quads, in percent. The dev scores chose the model, so they flatter it.",
         "\n".join(["| Split | Sentences | Precision | Recall | F1 |", "| --- | --: | --: | --: | --: |", *rows]),
-        f"This is seed {manifest.seed}. Test F1 of each seed with these settings: {seeds}.",
+        f"This is seed {manifest.seed}{f', fold {fold}' * bool(fold)}. Test F1 of each seed with these settings"
+        f"{', over all folds and so on every sentence' * bool(fold)}: {seeds or 'not known'}.",
         *(["These faults of the data bear on the scores:", _block("\n".join(warnings))] if warnings else []),
+        *_confidence(thresholds),
         "## Settings",
         _block(
             "\n".join(f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in manifest.settings.items())
@@ -58,6 +63,17 @@ def card(
         _block(example),
     ]
     return "\n\n".join(parts + without_asqp * is_generator) + "\n"
+
+
+def _confidence(thresholds: Sequence[Sequence[float]]) -> list[str]:
+    """A run of a release before 0.5 has none."""
+    lines = ["| Minimum confidence | Quads | Precision | Recall | F1 |", "| --: | --: | --: | --: | --: |"]
+    for least, *own in thresholds:
+        counts = Counts(*map(int, own))
+        precision = f"{counts.precision:.2f}" if counts.predicted else "-"
+        lines.append(f"| {least:g} | {counts.predicted} | {precision} | {counts.recall:.2f} | {counts.f1:.2f} |")
+    said = "`asqp predict --min-confidence` drops the quads below a threshold. On dev, that gives:"
+    return ["## Confidence", said, "\n".join(lines)] if thresholds else []
 
 
 def _block(text: str) -> str:

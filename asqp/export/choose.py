@@ -1,17 +1,23 @@
 """Which run of a work directory is exported, and all that is known of it."""
 
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from asqp.config.settings import Settings
+from asqp.config.settings import OUTSIDE, Settings
 from asqp.data.style import Style
 from asqp.errors import InputError, quoted, suggestion
+from asqp.metrics.f1 import total
 from asqp.model.locate import locate
+from asqp.plan.axes import tabulated
+from asqp.plan.conditions import LABEL, meeting
 from asqp.store import open_store
 from asqp.store.best import Best, best_run
-from asqp.store.checksums import StoredFile
-from asqp.store.history import History, launched_sweeps, read_history
+from asqp.store.checksums import DamagedFile, StoredFile
+from asqp.store.history import History, RecordedCell, launched_sweeps, read_history
 from asqp.store.identities import identity_in, pinned_models
 from asqp.store.store import END, Store
 from asqp.store.sweeps import sweep_folders
@@ -41,20 +47,34 @@ class Choice:
     #: The cell's effective settings and its plugins as the sweep recorded them, since no plugin is loaded here.
     effective: dict[str, Any] = field(default_factory=dict)
     plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: Under cross-validation, the run's fold. Each seed's `scores` are then only its test F1 over all folds.
+    fold: int | None = None
 
 
-def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, last_launch: bool = False) -> Choice:
-    """The cell with the best mean dev F1 over the sweep's launches, and of its seeds the one with the best."""
+def choose(
+    workdir: Path,
+    sweep: str | None = None,
+    dataset: str | None = None,
+    last_launch: bool = False,
+    where: Sequence[str] = (),
+) -> Choice:
+    """The cell with the best mean dev F1 over the sweep's launches, and of its runs the one with the best.
+
+    `where` are conditions on the cell, such as `order=dlo`.
+    """
     history = _history(store := open_store(workdir), workdir, sweep)
-    name, dataset = history.name, _dataset(history, workdir, dataset)
-    if (best := best_run(history, store, dataset, last_launch)) is None:
+    cells = _candidates(history, workdir, where)
+    name, dataset, chosen = history.name, _dataset(history, cells, dataset), set(map(id, cells))
+    if (best := best_run(history, store, dataset, last_launch, lambda cell: id(cell) in chosen)) is None:
         raise InputError(f"{workdir}: no cell of the sweep {name} has finished and has weights. Run it to its end.")
     cell, run, label = best.cell, best.run, history.label(best.cell)
     if not ((cell.backbone or "backbone" not in cell.settings) and (data := history.datasets.get(dataset))):
         raise _no_record(workdir, name)
     if not store.has_weights(run.training_key):
+        only = "".join(f" --only {shlex.quote(condition)}" for condition in where)
         raise InputError(
-            f"{workdir}: the weights of the best cell, {label}, were not kept. Launch the sweep again, which trains "
+            f"{workdir}: the weights of the best cell, {label}, were not kept. "
+            f"Launch the sweep again{only and f' with{only}'}, which trains "
             "that one run. If it has `keep_weights: none`, add --set keep_weights=best."
         )
     source = cell.backbone["source"] if cell.backbone else ""
@@ -64,10 +84,10 @@ def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, 
         and identity_in(pinned_models(store), locate(source)) != cell.backbone["identity"]
     ):
         raise InputError(f"{source}: the backbone has changed since the sweep. Put the old one back.")
-    ends = {each.seed: end for each in cell.finished if (end := store.measurements(each.key).get(END))}
-    if run.seed not in ends:
+    ends = {each.key: end for each in cell.finished if (end := store.measurements(each.key).get(END))}
+    if run.key not in ends:
         raise InputError(f"{workdir}: the scores of {label} are damaged. Launch the sweep again, which mends them.")
-    first, ends[run.seed] = ends[run.seed], store.repeat(run.key) or ends[run.seed]
+    first, ends[run.key] = ends[run.key], store.repeat(run.key) or ends[run.key]
     return Choice(
         sweep=name,
         label=label,
@@ -77,12 +97,15 @@ def choose(workdir: Path, sweep: str | None = None, dataset: str | None = None, 
         seed=run.seed,
         source=source,
         weights=store.checkpoint(run.training_key, END),
-        categories=data["categories"],
+        fold=run.fold,
+        categories=data["fold_categories"][run.fold - 1] if run.fold else data["categories"],
         style=Style(**data["style"]),
-        measurement=ends[run.seed],
-        scores={seed: end["scores"] for seed, end in ends.items()},
+        measurement=ends[run.key],
+        scores=_pooled(cell, store)
+        if run.fold
+        else {each.seed: ends[each.key]["scores"] for each in cell.finished if each.key in ends},
         unfinished=sum(each.status == "pending" for past in history.cells for each in past.runs),
-        notes=(*_notes(history, best, first["scores"], ends[run.seed]["scores"]), *_left_out(history, store)),
+        notes=(*_notes(history, best, first["scores"], ends[run.key]["scores"]), *_left_out(history, store)),
         warnings=tuple(
             warning["plain"]
             for warning in data.get("warnings", ())
@@ -112,10 +135,34 @@ def _no_record(workdir: Path, sweep: str) -> InputError:
     )
 
 
-def _dataset(history: History, workdir: Path, asked: str | None) -> str:
+def _candidates(history: History, workdir: Path, where: Sequence[str]) -> list[RecordedCell]:
+    """The finished cells with a model that meet the conditions."""
+    cells = [cell for cell in history.cells if not cell.outdated]
+    settings = tabulated([cell.settings | {LABEL: cell.name} for cell in cells])
+    cells = [cells[position] for position in meeting(settings, where, "--where")]
+    if cells and all(cell.settings["method"] == OUTSIDE for cell in cells):
+        raise InputError(f"{workdir}: another system's predictions have no model to export. Choose a cell that trains.")
+    if not (through := [cell for cell in cells if cell.is_through and cell.settings["method"] != OUTSIDE]):
+        pruned = all(run.status == "pruned" for cell in cells for run in cell.runs) and bool(cells)
+        raise InputError(
+            f"{workdir}: no cell of the sweep {history.name}{' that meets --where' * bool(where)} has finished. "
+            f"Run it to its end{', with --no-prune' * pruned}."
+        )
+    return through
+
+
+def _pooled(cell: RecordedCell, store: Store) -> dict[int, dict[str, float]]:
+    """The test F1 of each seed whose folds have all finished."""
+    scores = {}
+    for seed in cell.scores:
+        with suppress(DamagedFile):
+            rows = [row for run in cell.runs if run.seed == seed for row in store.predictions(run.key)]
+            scores[seed] = {"test_f1": total(row["counts"] for row in rows if row["split"] == "test").f1}
+    return scores
+
+
+def _dataset(history: History, cells: Sequence[RecordedCell], asked: str | None) -> str:
     """The one that was asked for, or else the only one of the last launch."""
-    if not (cells := [cell for cell in history.cells if cell.is_through and not cell.outdated]):
-        raise InputError(f"{workdir}: no cell of the sweep {history.name} has finished. Run it to its end.")
     names = list(dict.fromkeys(cell.settings["dataset"] for cell in cells))
     planned = {cell.settings["dataset"] for cell in cells if cell.planned} or set(names)
     if (dataset := asked or (planned.pop() if len(planned) == 1 else None)) not in names:
@@ -133,7 +180,7 @@ def _notes(history: History, best: Best, first: dict[str, float], now: dict[str,
             "--last-launch takes the best of that launch."
         )
     peers = [cell for cell in history.cells if cell.is_through and not cell.outdated]
-    if (own := len(best.cell.finished)) < (most := max(len(cell.finished) for cell in peers)):
+    if (own := len(best.cell.scores)) < (most := max(len(cell.scores) for cell in peers)):
         notes.append(
             f"Its cell has finished with fewer seeds than others, {own} against {most}, so it may lead by luck."
         )

@@ -39,7 +39,15 @@ def export(choice: Choice, folder: Path) -> None:
         raise InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
     manifest = _manifest(choice, is_generator=choice.settings.method == DEFAULTS["method"])
     hub_name = None if not choice.source or Path(choice.source).is_absolute() else choice.source
-    text = card(manifest, hub_name, choice.scores, record["example"], choice.warnings)
+    text = card(
+        manifest,
+        hub_name,
+        choice.scores,
+        record["example"],
+        choice.warnings,
+        choice.fold,
+        choice.measurement.get("dev_thresholds", ()),
+    )
 
     partial = (folder := folder.resolve()).with_name(f".{folder.name}.{uuid.uuid4().hex}.partial")
     try:

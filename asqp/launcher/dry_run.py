@@ -49,7 +49,7 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
         "profile": plan.file.profile,
         "cells": len(plan.runs_of),
         "runs": len(plan.runs),
-        "to_run": tally["pending"],
+        "to_run": len(schedule.pending()),
         "finished": tally["finished"],
         "pruned": tally["pruned"],
         "reasons": dict(Counter(reasons.values())),
@@ -58,6 +58,7 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
         "estimate": _estimate(stages, store, hardware, note) if any(each.pending() for each in stages.all) else None,
         "teacher_requests": Rewrites(stages.widest_plan(), store.workdir).cost()._asdict(),
         "seeds": list(plan.spec.seeds),
+        "folds": plan.spec.folds,
         "strata": len(schedule.strata),
         "rungs": list(schedule.prune.rungs),
         "plan": [
@@ -66,8 +67,9 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
                 "settings": cell.settings.effective(),
                 "baseline": cell.baseline,
                 "protected": cell.protected,
+                "left_out": cell.left_out,
                 "runs": [
-                    {"seed": run.seed, "key": run.key, "status": schedule.status(run), "reason": reasons.get(run)}
+                    run.position | {"key": run.key, "status": schedule.status(run), "reason": reasons.get(run)}
                     for run in runs
                 ],
             }
@@ -104,7 +106,7 @@ def _restores(stages: Stages, store: Store) -> list[str]:
     plan = stages.cells.plan
     datasets = origins_of(plan, set(), [])["datasets"]
     runs = lost_runs(plan, with_launch(read_history(store, plan.spec.name), stages.all, datasets, 0), store)
-    return [f"{plan.labels[run.cell]} seed={run.seed}" for run in runs]
+    return [f"{plan.labels[run.cell]} {run.tag}" for run in runs]
 
 
 def _search(stages: Stages) -> dict[str, int] | None:
@@ -161,12 +163,14 @@ def preview_text(described: dict[str, Any]) -> str:
             for run in cell["runs"]
         )
         mark = " (baseline)" if cell["baseline"] else " (never pruned)" if cell["protected"] else ""
+        mark += " (left out by --only)" * cell.get("left_out", False)
         lines.append(f"{cell['label']:{width}}  {', '.join(f'{n} {status}' for status, n in statuses.items())}{mark}")
     rungs = " and ".join(f"{rung:.0%}" for rung in described["rungs"])
     lines += [
         "",
         "{name}, profile {profile}: {cells} cells, {runs} runs, {to_run} to run.".format(**described),
         f"Seeds: {', '.join(map(str, described['seeds']))}. "
+        + f"Folds: {described.get('folds')}. " * bool(described.get("folds"))
         + (f"Pruning after {rungs} of training; strata: {described['strata']}." if rungs else "No pruning."),
     ]
     if described["finished"] or described["pruned"]:

@@ -45,7 +45,8 @@ from asqp.tasks.task import TaskContext
 
 
 class Ending(NamedTuple):
-    #: The number of runs by status. `unrestored` counts the best runs whose weights could not be brought back.
+    #: The number of runs by status. `unrestored` counts the best runs whose weights could not be brought back. The runs
+    #: that `--only` leaves to another launch are `left_out`, and not `pending`.
     tally: Counter[str]
     #: See `SearchSchedule.failures`.
     failed_trials: int
@@ -136,6 +137,8 @@ class _Launch:
             unrestored = sum(len(each.plan.runs) - each.tally()["finished"] for each in self._restorations)
             tally = self._stages.cells.tally() + Counter(unrestored=unrestored)
             status.end("stopped" if tally["pending"] else "finished")
+            left_out = tally["pending"] - len(self._stages.cells.pending())
+            tally += Counter(left_out=left_out, pending=-left_out)
         search = self._stages.search
         return Ending(tally, search.failures() if search else 0, logged)
 
@@ -235,7 +238,7 @@ class _Launch:
             return
         for run in runs:
             self._reporter.note(
-                f"The weights of the best run, {plan.labels[run.cell]} seed={run.seed}, are gone or damaged, so it "
+                f"The weights of the best run, {plan.labels[run.cell]} {run.tag}, are gone or damaged, so it "
                 "trains again. Its scores stay. `--set keep_weights=none` does without them."
             )
         self._restorations.append(restoration := Restoration(plan, runs))

@@ -44,6 +44,7 @@ def _cells_of(schedule: Schedule) -> Iterable[RecordedCell]:
         recorded = [
             RecordedRun(
                 seed=run.seed,
+                fold=run.fold,
                 key=run.key,
                 training_key=run.training_key,
                 status=schedule.status(run),
@@ -51,7 +52,8 @@ def _cells_of(schedule: Schedule) -> Iterable[RecordedCell]:
             )
             for run in runs
         ]
-        yield RecordedCell(settings=cell.settings.effective(), runs=recorded, **_origins(cell.settings, schedule.plan))
+        own: dict[str, Any] = _origins(cell.settings, schedule.plan) | {"name": cell.label and cell.label.name}
+        yield RecordedCell(settings=cell.settings.effective(), runs=recorded, **own)
 
 
 def _origins(settings: Settings, plan: Plan) -> dict[str, Any]:
@@ -84,8 +86,8 @@ def _merged(cells: Iterable[RecordedCell], earlier: Iterable[RecordedCell], plan
                 continue
             same = current.setdefault(identity_of(cell.settings), cell)
         if same is not cell:
-            known = {run.seed for run in same.runs}
-            same.runs += [run for run in runs if run.seed not in known]
+            known = {run.tag for run in same.runs}
+            same.runs += [run for run in runs if run.tag not in known]
             same.concluded |= cell.concluded
     return [*current.values(), *outdated]
 
@@ -94,6 +96,7 @@ def _checked(cell: RecordedCell, plan: Plan) -> RecordedCell:
     """Marked as outdated if its inputs give other keys today, and otherwise with the places where those are now."""
     run = cell.runs[0]
     with suppress(InputError, ValidationError):  # its backbone, its teacher's file or its plugin is gone
-        if keys_for(settings := Settings(**cell.settings), (run.seed,), plan.inputs) == [(run.training_key, run.key)]:
+        settings, keys = Settings(**cell.settings), [(run.training_key, run.key)]
+        if run.fold in plan.inputs.folds and keys_for(settings, (run.seed,), plan.inputs, run.fold) == keys:
             return cell.model_copy(update={"outdated": False, **_origins(settings, plan)})
     return cell.model_copy(update={"outdated": True})

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,7 @@ class SweepRequest:
     autoscaling: bool = False
     time_budget: str | float | None = None
     executor: str = "ray"
+    only: Sequence[str] = ()
     _started: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
@@ -51,7 +52,8 @@ class SweepRequest:
         self._seconds = None if self.time_budget is None else _seconds(self.time_budget)
         self.hardware = local_hardware() if self.address is None else cluster_hardware(self.address, self.autoscaling)
         gpus = self.hardware.gpus or self.autoscaling
-        self.plan = make_plan(load_sweep(self.file, gpus, self.profile, self.changes, self.seeds), self.workdir)
+        file = load_sweep(self.file, gpus, self.profile, self.changes, self.seeds)
+        self.plan = make_plan(replace(file, only=self.only), self.workdir)
         for message in self.plan.notes:
             self.note(message)
 
@@ -72,6 +74,8 @@ class SweepRequest:
         tally, is_late = ending.tally.copy(), time.monotonic() - self._started >= (self._seconds or float("inf"))
         if unrestored := tally.pop("unrestored", 0):
             self.note("The best run's weights are not back, so it cannot be exported. The same command tries again.")
+        if left_out := tally.pop("left_out", 0):
+            self.note(f"Runs that --only has left out: {left_out}. The same command without it runs them.")
         if tally["pending"] and is_late:
             self.note(f"Out of time, with {tally['pending']} of {tally.total()} runs left. The same command goes on.")
         if ending.failed_trials:

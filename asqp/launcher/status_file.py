@@ -15,10 +15,12 @@ from typing import Any
 import psutil
 
 from asqp.files import publish
+from asqp.plan.logged_plan import cell_fields
 from asqp.plan.plan import Run
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.describe import described_studies
 from asqp.scheduling.search.schedule import SearchSchedule
+from asqp.store.store import NO_DEV
 from asqp.store.sweeps import HEARTBEAT_SECONDS, STATUS_FILE, STATUS_FORMAT
 
 
@@ -94,6 +96,7 @@ class StatusFile:
                 "runs": [self._run(schedule, run) for run in runs],
                 "decisions": [decision._asdict() for decision in schedule.verdicts[cell].decisions],
             }
+            | cell_fields(cell)
             for cell, runs in plan.runs_of.items()
         ]
         jobs = Counter(task.node for task in self.running.values())
@@ -131,8 +134,13 @@ class StatusFile:
 
     def _run(self, schedule: Schedule, run: Run) -> dict[str, Any]:
         record, status = schedule.records[run.key], schedule.status(run)
-        curve = [*record.scores.items(), *([(1.0, record.final)] if record.final is not None else [])]
-        row = {"seed": run.seed, "key": run.key, "training_key": run.training_key, "status": status, "dev_f1": curve}
+        curve = [*record.scores.items(), *([(1.0, record.final)] if record.final not in (None, NO_DEV) else [])]
+        row: dict[str, Any] = run.position | {
+            "key": run.key,
+            "training_key": run.training_key,
+            "status": status,
+            "dev_f1": curve,
+        }
         if status == "pending" and run.training_key in self._began:
             row["started"] = self._began[run.training_key]
         if status == "pending" and (task := self.running.get(run.training_key)):

@@ -19,14 +19,14 @@ from asqp.digests import digest
 from asqp.hardware import Hardware
 from asqp.launcher.provenance import provenance
 from asqp.metrics.breakdown import breakdown
-from asqp.plan.logged_plan import plan_fields
+from asqp.plan.logged_plan import cell_fields, plan_fields
 from asqp.plan.plan import Run
 from asqp.plan.preparation import Preparation
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.describe import described_studies
 from asqp.scheduling.search.schedule import SearchSchedule
 from asqp.store.checksums import DamagedFile
-from asqp.store.store import END, Store
+from asqp.store.store import END, NO_DEV, Store
 from asqp.tracking.read import read_logs
 from asqp.tracking.torn import later_sweep_logs
 from asqp.tracking.write import WRITE_ERRORS, Writer
@@ -37,13 +37,16 @@ _MOST_POINTS = 200
 #: The names that a run's log has of its own. A method's curve of such a name gets the method's name before it.
 _OWN_NAMES = re.compile(
     r"(_|(dev|test|adv|standard|eval)_).*|train_(sentences|examples|seconds|cut_off)|step|status|share|error|updates|gap"
-    r"|orders|device|engine|threads|diagnosis|predictions|sentence_counts"
+    r"|orders|device|engine|threads|diagnosis|predictions|sentence_counts|transfer(\d+_.*)?|epoch_dev_f1|selected_epoch"
+    r"|peak_memory|trained_parameters"
 )
+#: Of a measurement's entries, those that a log has in another form or not at all.
+_NOT_IN_SUMMARY = ("scores", "loss", "logged", "dev_thresholds", "epoch_scores", "selection_seconds")
 
 
 def _standing(key: str, status: str, share: float | None, dev_f1: float | None) -> object:
     """What a log must say to stand for a run. A run that was computed again may have ended on another score."""
-    return key, status, share, dev_f1 if status == "finished" else None
+    return key, status, share, dev_f1 if status == "finished" and dev_f1 != NO_DEV else None
 
 
 def _logged_rows(measured: Sequence[dict[str, Any]], method: str) -> list[dict[str, float]]:
@@ -157,25 +160,29 @@ class WandbLogger:
         measured = [found for at, found in self._store.measurements(run.key).items() if at <= (share or END)]
         last = measured[-1] if measured else {}
         history = {step: {"step": step, "loss": loss} for step, loss in last.get("loss", ())}
-        for found in measured:
-            history.setdefault(found["step"], {"step": found["step"]})["dev_f1"] = found["scores"]["dev_f1"]
+        dev_curve = [(found["step"], found["scores"]["dev_f1"]) for found in measured if "dev_f1" in found["scores"]]
+        for name, curve in (("dev_f1", dev_curve), ("epoch_dev_f1", last.get("epoch_scores", ()))):
+            for step, score in curve:
+                history.setdefault(step, {"step": step})[name] = score
         logged = _logged_rows(measured, run.cell.settings.method)
         summary: dict[str, Any] = {"status": status, "share": share, "error": error}
         if last and status != "failed":
-            summary |= last["scores"] | {name: last[name] for name in last if name not in ("scores", "loss", "logged")}
-            summary["eval_seconds"] = sum(found["eval_seconds"] for found in measured)
-            summary["dev_curve"] = json.dumps([(found["step"], found["scores"]["dev_f1"]) for found in measured])
-            summary["eval_curve"] = json.dumps([(found["step"], found["eval_seconds"]) for found in measured])
+            summary |= last["scores"] | {name: last[name] for name in last if name not in _NOT_IN_SUMMARY}
+            times = [(found["step"], found["eval_seconds"] + found.get("selection_seconds", 0)) for found in measured]
+            summary["eval_seconds"] = sum(seconds for _, seconds in times)
+            summary["peak_memory"] = max(found.get("peak_memory", 0) for found in measured) or None
+            summary |= {"dev_curve": json.dumps(dev_curve), "eval_curve": json.dumps(times)}
         spec = self._plan.spec
         predictions = self._store.predictions(run.key) if share == END else []
         summary |= breakdown(predictions, examples=spec.log_text)
         if len(summary.get("sentence_counts", "")) > _LONGEST_ENTRY:  # the table of predictions has them too
             del summary["sentence_counts"]
         self._writer.write_run(
-            name=f"{label} seed={run.seed}",
+            name=f"{label} {run.tag}",
             group=f"{spec.name}: {label}",
             config=run.cell.settings.effective()
-            | {"seed": run.seed, "key": run.key, "training_key": run.training_key}
+            | run.position
+            | {"key": run.key, "training_key": run.training_key}
             | {"sweep": spec.name, "profile": self._plan.file.profile},
             history=[*(history[step] for step in sorted(history)), *logged],
             summary={name: value for name, value in summary.items() if value is not None},
@@ -212,10 +219,11 @@ class WandbLogger:
                 "settings": cell.settings.effective(),
                 "baseline": cell.baseline,
                 "protected": cell.protected,
-                "runs": [{"seed": run.seed, "key": run.key, "status": schedule.status(run)} for run in runs],
+                "runs": [run.position | {"key": run.key, "status": schedule.status(run)} for run in runs],
                 "decisions": [decision._asdict() for decision in schedule.verdicts[cell].decisions],
             }
             | ({"untuned": cell.untuned.effective()} if cell.untuned else {})
+            | cell_fields(cell)
             for cell, runs in plan.runs_of.items()
         ]
         searches = {"searches": described_studies(self._search)} if self._search else {}

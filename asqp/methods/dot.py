@@ -105,7 +105,8 @@ class DynamicOrderTemplates(ViewingMethod):
         from asqp.model.train import Progress
 
         assert self._trainer and self._counted
-        return super().training_figures() | Progress(**self._counted["progress"]).then(self._trainer.progress).figures()
+        both = Progress(**self._counted["progress"]).then(self._trainer.progress).figures()
+        return super().training_figures() | both | {"trained_parameters": 2 * self._trainer.parameters}
 
     @classmethod
     def estimated_stages(cls, settings: Settings, text: Text) -> list[Stage]:

@@ -56,6 +56,10 @@ class ExtractClassify(Tagger):
             for sentence, row, labels in zip(sentences, rows, ask("classifier", rows), strict=True)
         ]
 
+    def label_row(self, sentence: Sentence, quad: Quad) -> tuple[str, Row]:
+        label = self.labels.index((quad.category, quad.polarity))
+        return "classifier", self._row(sentence, label, [sentence.pair(quad) or (None, None)])
+
     def own_settings(self, rows: dict[str, list[Row]]) -> dict[str, dict[str, Any]]:
         pairs = sum(len(row.pairs) for row in rows["classifier"]) or 1
         sentences = max(1, round(self.options.classifier_batch_size * len(rows["classifier"]) / pairs))

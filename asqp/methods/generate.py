@@ -41,6 +41,8 @@ class Generate(Method):
     #: What a subclass needs for predicting beside its weights, as JSON. Checkpoints keep it.
     remembered: dict[str, Any] = {}  # noqa: RUF012 (it is replaced, and never changed)
     _trainer: "Trainer | None" = None
+    #: Whether the prediction that is under way gives each quad a confidence, which takes a pass of its own.
+    _wants_confidence = False
 
     def template(self) -> Template:
         return template_for(self.settings.template, self.orders[0][0])
@@ -127,13 +129,18 @@ class Generate(Method):
         note("The GPU has too little memory for this backbone on the static engine, so it runs on plain.")
         return cls.run_within_memory(work, "plain", note)
 
+    def epoch_share(self) -> float:
+        assert self._trainer
+        return self._trainer.steps_per_epoch / self._trainer.steps
+
     def take_checkpoint(self, record: dict[str, Any]) -> Callable[[BinaryIO], None]:
         """Only the trained weights are kept. The trainer has its own record."""
         import torch
         from torch.utils._pytree import tree_map_only
 
         # The thread that writes must not touch the GPU, where a graph may be being captured.
-        state = tree_map_only(torch.Tensor, torch.Tensor.cpu, self.state())
+        state = self.state() | ({"optimiser": None} if self.saves_weights_only else {})
+        state = tree_map_only(torch.Tensor, torch.Tensor.cpu, state)
         return partial(torch.save, state | {"template": self._of_template(), "remembered": self.remembered})
 
     def state(self) -> dict[str, Any]:
@@ -169,7 +176,14 @@ class Generate(Method):
 
         s = self.settings
         options = DecodingOptions(list(by_frequency(self.orders)), s.beams, s.constrained, s.voters, s.vote_share)
-        return predict(self._backbone, self._codec, texts, options)
+        return predict(self._backbone, self._codec, texts, options, with_confidence=self._wants_confidence)
+
+    def predict_with_confidence(self, texts: Sequence[str]) -> list[Answer]:
+        self._wants_confidence = True
+        try:
+            return self.predict_in_detail(texts)
+        finally:
+            self._wants_confidence = False
 
     def count_as_published(self, example: Example, answer: Answer) -> Counts:
         from asqp.model.evaluate import counted
@@ -179,7 +193,7 @@ class Generate(Method):
     def training_figures(self) -> dict[str, Any]:
         assert self._trainer
         own = {"train_cut_off": self._trainer.cut_off, "engine": self._backbone.engine}
-        return self._trainer.progress.figures() | own
+        return self._trainer.progress.figures() | own | {"trained_parameters": self._trainer.parameters}
 
     def engine_note(self) -> str | None:
         return self._backbone.engine_note()

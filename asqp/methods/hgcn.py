@@ -57,6 +57,10 @@ class Hgcn(Tagger):
             quads[n] += self.tagged_quads(sentences[n], label, tags, BIEOS)
         return quads
 
+    def label_row(self, sentence: Sentence, quad: Quad) -> tuple[str, Row]:
+        label = self.categories.index(quad.category), POLARITIES.index(quad.polarity)
+        return "categories", Row(sentence.ids, self.inputs.frame(), [label])
+
     def own_settings(self, rows: dict[str, list[Row]]) -> dict[str, dict[str, Any]]:
         return {"tagger": {"lr": self.options.tagger_lr, "batch_size": self.options.tagger_batch_size}}
 

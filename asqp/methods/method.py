@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
 
@@ -71,6 +72,10 @@ class Method(Component):
     def load(self, folder: Path) -> None:
         """Brings a new instance to where `save` was called, so that it can predict or train on."""
 
+    def confidence(self, texts: Sequence[str], quads: Sequence[Quad]) -> Sequence[float]:
+        """For each of these predicted quads, with its text, a number from 0 to 1. You need not write this."""
+        return [1.0] * len(quads)
+
     def log(self, name: str, value: float) -> None:
         """Adds a number to a curve in the run's W&B log."""
         if self._supervisor:
@@ -88,6 +93,8 @@ class Method(Component):
     tags_tokens: ClassVar[bool] = False
     #: The first updates, during which it cannot predict yet. A rung is a share of the rest.
     updates_before_rungs = 0
+    #: Whether no training will go on from its next checkpoint, which then needs no optimiser.
+    saves_weights_only = False
 
     @classmethod
     def check(cls, name: str) -> None:
@@ -132,6 +139,10 @@ class Method(Component):
         """Comes before any checkpoint is read. Gives the number of updates in the whole training, if that is known."""
         return None
 
+    def epoch_share(self) -> float | None:
+        """The share of its training that is one epoch, if `epochs` does not tell."""
+        return None
+
     def take_checkpoint(self, record: dict[str, Any]) -> Callable[[BinaryIO], None]:
         """Gives a function that writes the checkpoint as a zip archive. `record` is JSON that is kept with it."""
         return archived(self.save, record)
@@ -151,6 +162,17 @@ class Method(Component):
             if not (isinstance(quads, list | tuple | set | frozenset) and all(map(is_quad, quads))):
                 raise WrongResult(f"{name}.predict gave {quoted(quads)} for a text. Give a list of asqp.Quad.")
         return [Answer([Quad(*quad) for quad in quads], cut_off=False) for quads in found]
+
+    def predict_with_confidence(self, texts: Sequence[str]) -> list[Answer]:
+        answers = self.predict_in_detail(texts)
+        pairs = [(text, quad) for text, answer in zip(texts, answers, strict=True) for quad in answer.quads if quad]
+        found = self.confidence(*map(list, zip(*pairs, strict=True))) if pairs else []
+        values = list(found) if isinstance(found, Iterable) else []
+        if len(values) != len(pairs) or not all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in values):
+            name = type(self).__name__
+            raise WrongResult(f"{name}.confidence gave {quoted(found)} for {len(pairs)} quads. Give 0 to 1 for each.")
+        left = map(float, values)
+        return [answer._replace(confidence=[next(left) if q else 0.0 for q in answer.quads]) for answer in answers]
 
     def count_as_published(self, example: Example, answer: Answer) -> Counts:
         return count_as_published(example.quads, answer.quads)

@@ -31,9 +31,8 @@ class MultiViewPrompting(ViewingMethod):
 
     def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
         small = list(map(lowered, texts))
-        views = [
-            self.answers(small, [_prompt(text, view) for text in small], view) for view in self.remembered["views"]
-        ]
+        orders = self.remembered["views"]
+        views = [self.answers(small, [_prompt(text, view) for text in small], view, len(orders) > 1) for view in orders]
         return [in_case_of(text, voted(answers)) for text, answers in zip(texts, zip(*views, strict=True), strict=True)]
 
     @classmethod
@@ -47,8 +46,11 @@ def voted(views: Sequence[Answer]) -> Answer:
     counts = Counter(quad for view in views for quad in dict.fromkeys(view.quads) if quad)
     quads = [quad for quad, count in counts.items() if count >= math.ceil(len(views) / 2)]
     quads = quads or list(filter(None, dict.fromkeys(views[0].quads)))
-    shares = [counts[quad] / len(views) for quad in quads]
-    return Answer(list(quads), any(view.cut_off for view in views), confidence=shares if len(views) > 1 else None)
+    if len(views) > 1:
+        confidence: list[float] | None = [counts[quad] / len(views) for quad in quads]
+    else:
+        confidence = (own := views[0].confidence) and [own[views[0].quads.index(quad)] for quad in quads]
+    return Answer(list(quads), any(view.cut_off for view in views), confidence=confidence)
 
 
 def _prompt(text: str, order: str) -> str:

@@ -30,12 +30,14 @@ class PromptingMethod(Generate):
         tokens, vocabulary = self._codec.encode(target), self._codec.vocabulary(sentence)
         return Item(self._codec.source(prompt), [tokens], vocabulary and vocabulary.union(tokens))
 
-    def answers(self, sentences: Sequence[str], prompts: Sequence[str], order: str) -> list[Answer]:
-        """The model reads the prompts, and takes its terms from the sentences."""
+    def answers(
+        self, sentences: Sequence[str], prompts: Sequence[str], order: str, votes: bool = False
+    ) -> list[Answer]:
+        """The model reads the prompts, and takes its terms from the sentences. What `votes` needs no confidence."""
         from asqp.model.predict import DecodingOptions, predict
 
         options = DecodingOptions([order], self.settings.beams, self.settings.constrained)
-        return predict(self._backbone, self._codec, sentences, options, prompts)
+        return predict(self._backbone, self._codec, sentences, options, prompts, self._wants_confidence and not votes)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

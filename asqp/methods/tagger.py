@@ -55,6 +55,10 @@ class Tagger(Method):
     @abstractmethod
     def quads(self, sentences: Sequence[Sentence], ask: Ask) -> list[list[Quad]]: ...
 
+    @abstractmethod
+    def label_row(self, sentence: Sentence, quad: Quad) -> tuple[str, Row]:
+        """The network that decides on a quad's category and polarity, and the row that asks it about these."""
+
     def own_settings(self, rows: dict[str, list[Row]]) -> dict[str, dict[str, Any]]:
         """By network, the settings in which its training differs from the cell's."""
         return {}
@@ -118,6 +122,15 @@ class Tagger(Method):
             answers += [Answer([*dict.fromkeys(its)], each.cut_off) for each, its in zip(sentences, found, strict=True)]
         return answers
 
+    def confidence(self, texts: Sequence[str], quads: Sequence[Quad]) -> list[float]:
+        """The probability of the quad's category and polarity."""
+        names, rows = zip(*map(self.label_row, map(self.inputs.sentence, texts), quads), strict=True)
+        return (network := self._networks[names[0]]).predict_all(rows, network.label_probabilities)
+
+    def epoch_share(self) -> float:
+        assert self._trainer
+        return self._trainer.epoch_share
+
     def save(self, folder: Path) -> None:
         import torch
         from safetensors.torch import save_model
@@ -127,7 +140,7 @@ class Tagger(Method):
         for name, network in self._networks.items():
             save_model(network, str(folder / f"{name}.safetensors"))
         (folder / "method.json").write_text(json.dumps({"has_implicit_opinions": self.has_implicit_opinions}))
-        torch.save(self._trainer.state(), folder / "training.pt")
+        torch.save(self._trainer.state(self.saves_weights_only), folder / "training.pt")
 
     def load(self, folder: Path) -> None:
         import torch
@@ -149,7 +162,8 @@ class Tagger(Method):
 
     def training_figures(self) -> dict[str, Any]:
         assert self._trainer
-        return self._trainer.progress.figures() | {"train_cut_off": self._cut_off, "engine": "plain"}
+        own = {"train_cut_off": self._cut_off, "engine": "plain", "trained_parameters": self._trainer.parameters}
+        return self._trainer.progress.figures() | own
 
     def _build(self, source: "EncoderSource") -> None:
         import torch

@@ -46,6 +46,9 @@ class Taso(Tagger):
             for sentence in sentences
         ]
 
+    def label_row(self, sentence: Sentence, quad: Quad) -> tuple[str, Row]:
+        return "tagger", self.row_with_label(sentence, (quad.category, quad.polarity))
+
     @classmethod
     def estimated_stages(cls, settings: Settings, text: Text) -> list[Stage]:
         labels = text.categories * len(POLARITIES)

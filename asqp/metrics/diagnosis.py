@@ -19,14 +19,15 @@ def diagnose(predictions: Sequence[Row]) -> dict[str, Any] | None:
     sources = {row["index"]: row for row in predictions if row["split"] == "test"}
     if not (pairs := [(sources[row["index"]], row) for row in predictions if row["split"] == "adv"]):
         return None
-    probes = {}
+    probes, counts = {}, {}
     for probe in sorted({row["probe"] for _, row in pairs}):
         own = [pair for pair in pairs if pair[1]["probe"] == probe]
-        standard, attacked = (total(pair[side]["counts"] for pair in own).f1 for side in (0, 1))
-        probes[probe] = {"rewrites": len(own), "standard_f1": standard, "adv_f1": attacked}
+        counts[probe] = standard, attacked = [total(pair[side]["counts"] for pair in own) for side in (0, 1)]
+        probes[probe] = {"rewrites": len(own), "standard_f1": standard.f1, "adv_f1": attacked.f1}
     was_right = [(source, row) for source, row in pairs if is_right(source)]
     broken = [row for _, row in was_right if not is_right(row)]
     diagnosis: dict[str, Any] = {"probes": probes, "right_before": len(was_right), "broken": len(broken)}
+    diagnosis["counts"] = {probe: list(map(list, sides)) for probe, sides in counts.items()}  # for pooling folds
     if "gold" in pairs[0][1]:
         before, after = (Counter(kind for pair in pairs for kind in errors_of(pair[side])) for side in (0, 1))
         diagnosis["errors"] = {kind: {"before": before[kind], "after": after[kind]} for kind in ERRORS}

@@ -1,6 +1,7 @@
 """Micro F1 over exact quads."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from asqp.data.quads import Quad
@@ -39,7 +40,13 @@ def count(gold: Sequence[Quad], predicted: Sequence[Quad | None]) -> Counts:
 
 def count_element(gold: Sequence[Quad], predicted: Sequence[Quad | None], element: str) -> Counts:
     """One sentence, by the set of values that one element of its quads takes. Implicit is a value like any other."""
-    wanted, found = ({getattr(quad.tidied(), element) for quad in quads if quad} for quads in (gold, predicted))
+    return count_elements(gold, predicted, [element])
+
+
+def count_elements(gold: Sequence[Quad], predicted: Sequence[Quad | None], elements: Sequence[str]) -> Counts:
+    """As `count_element`, for several elements together."""
+    values = attrgetter(*elements)
+    wanted, found = ({values(quad.tidied()) for quad in quads if quad} for quads in (gold, predicted))
     return Counts(len(found & wanted), len(found) + predicted.count(None), len(wanted))
 
 

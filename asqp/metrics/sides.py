@@ -11,6 +11,8 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from asqp.data.formats import Record
+from asqp.data.labels import renamed
+from asqp.data.options import PLAIN_READING, ReadingOptions
 from asqp.data.quads import Quad, likeness
 from asqp.data.read import read_records
 from asqp.errors import InputError
@@ -41,11 +43,16 @@ class Sides(NamedTuple):
 
 
 def read_sides(
-    gold: Path, predicted: Path | None, split: str | None, polarities: Mapping[str, str] | None, note: Note
+    gold: Path,
+    predicted: Path | None,
+    split: str | None,
+    polarities: Mapping[str, str] | None,
+    note: Note,
+    options: ReadingOptions = PLAIN_READING,
 ) -> Sides:
     """Without `predicted`, `gold` is a run's file and gives both. `split` chooses among a run's rows."""
-    gold_run = _read_run(gold)
-    predicted_run = _read_run(predicted) if predicted else gold_run
+    gold_run = _read_run(gold, options)
+    predicted_run = _read_run(predicted, options) if predicted else gold_run
     if gold_run and predicted_run:
         name = split or next((name for name in SPLITS if name in gold_run), SPLITS[0])
         sides = Sides(_rows(gold_run, name, gold).gold, _rows(predicted_run, name, predicted or gold).predicted)
@@ -55,19 +62,26 @@ def read_sides(
         read_records(gold, False, polarities, note)  # a wrong path is the likelier cause, and this names it
         raise InputError(f"{gold}: this is not a run's predictions.json. Give the predictions as a second file.")
     if gold_run:
-        others = read_records(predicted, True, polarities, note)
+        others = read_records(predicted, True, polarities, note, options)
         own, others = _against(gold_run, gold, others, predicted, split, note)
         return Sides(own.gold, others)
-    others = read_records(gold, False, polarities, note)
+    others = read_records(gold, False, polarities, note, options)
     if predicted_run:
         own, others = _against(predicted_run, predicted, others, gold, split, note)
         return Sides(others, own.predicted)
     if split:
         raise InputError("--split: neither file is a run's predictions.json, so there is none to choose. Leave it out.")
-    return Sides(others, read_records(predicted, True, polarities, note))
+    return Sides(others, read_records(predicted, True, polarities, note, options))
 
 
-def _read_run(path: Path) -> dict[str, Sides]:
+def read_predicted(path: Path, polarities: Mapping[str, str], note: Note, options: ReadingOptions) -> list[Record]:
+    """Of a run's file, the rows of all splits."""
+    if run := _read_run(path, options):
+        return [record for sides in run.values() for record in sides.predicted]
+    return read_records(path, True, polarities, note, options)
+
+
+def _read_run(path: Path, options: ReadingOptions) -> dict[str, Sides]:
     """A run's rows by split, or nothing for any other file."""
     text = ""
     with suppress(InputError):  # `read_records` takes a workbook, and says what is wrong with anything else
@@ -84,8 +98,8 @@ def _read_run(path: Path) -> dict[str, Sides]:
     splits: dict[str, Sides] = {}
     for number, row in enumerate(rows, 1):
         sides, place = splits.setdefault(row.split, Sides([], [])), f"{path} (row {number})"
-        sides.gold.append(Record(place, row.sentence, list(row.gold)))
-        sides.predicted.append(Record(place, row.sentence, row.predicted))
+        sides.gold.append(Record(place, row.sentence, renamed(row.gold, options)))
+        sides.predicted.append(Record(place, row.sentence, renamed(row.predicted, options)))
     return splits
 
 

@@ -106,6 +106,18 @@ def generate_guided(
     prompts: Sequence[str] | None = None,
 ) -> list[list[View]]:
     """For each sentence, one output within the grammar for each of `views`, which lists the orders that it may take."""
+    return [[view for view, _ in its] for its in guided_outputs(backbone, codec, sentences, views, beams, prompts)]
+
+
+def guided_outputs(
+    backbone: Backbone,
+    codec: Codec,
+    sentences: Sequence[str],
+    views: Sequence[Sequence[str]],
+    beams: int,
+    prompts: Sequence[str] | None,
+) -> list[list[tuple[View, list[int]]]]:
+    """As `generate_guided`, with the tokens of each output."""
     grammar, orders = Grammar(codec), {order for view in views for order in view}
 
     def tokens_of(guides: list[Guide], sources: list[list[int]], limits: list[int]) -> list[list[list[int]]]:
@@ -121,10 +133,10 @@ def generate_guided(
         _run(backbone, sources, [each for its in searches for each in its], vocabulary, beams)
         return [[each.best for each in its] for its in searches]
 
-    def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[View]]:
+    def search(texts: list[str], sources: list[list[int]], limits: list[int]) -> list[list[tuple[View, list[int]]]]:
         guides = [Guide(grammar, text, orders) for text in texts]
         return [
-            [View(guide.quads(view, ids), ids[-1] != backbone.end) for view, ids in zip(views, its, strict=True)]
+            [(View(guide.quads(view, ids), ids[-1] != backbone.end), ids) for view, ids in zip(views, its, strict=True)]
             for guide, its in zip(guides, tokens_of(guides, sources, limits), strict=True)
         ]
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from asqp.data.quads import Answer, Quad
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
-from asqp.model.decode import generate, generate_guided
+from asqp.model.confidence import log_probabilities, quad_probabilities
+from asqp.model.decode import generate, generate_guided, guided_outputs
 
 
 class DecodingOptions(NamedTuple):
@@ -28,21 +29,30 @@ def predict(
     sentences: Sequence[str],
     options: DecodingOptions,
     prompts: Sequence[str] | None = None,
+    with_confidence: bool = False,
 ) -> list[Answer]:
-    """The model reads the sentences, or else their `prompts`."""
-    if not (options.constrained or options.views):
-        outputs = zip(sentences, generate(backbone, codec, sentences, options.beams, prompts), strict=True)
-        return [Answer(codec.quads(sentence, ids), ids[-1] != backbone.end, ids) for sentence, ids in outputs]
-    views = [[order] for order in options.orders[: options.views]] or [list(options.orders)]
-    answers = []
-    for found in generate_guided(backbone, codec, sentences, views, options.beams, prompts):
-        cut_off = any(view.cut_off for view in found)
-        if options.views:
+    """The model reads the sentences, or else their `prompts`. The quads of a vote have a confidence in any case."""
+    if options.views:
+        answers, views = [], [[order] for order in options.orders[: options.views]]
+        for found in generate_guided(backbone, codec, sentences, views, options.beams, prompts):
             shares = vote([view.quads for view in found], options.vote_share)
-            answers.append(Answer(list(shares), cut_off, confidence=list(shares.values())))
-        else:
-            answers.append(Answer(list(found[0].quads), cut_off))
-    return answers
+            answers.append(Answer(list(shares), any(view.cut_off for view in found), confidence=list(shares.values())))
+        return answers
+    if options.constrained:
+        guided = guided_outputs(backbone, codec, sentences, [list(options.orders)], options.beams, prompts)
+        outputs = [ids for ((_, ids),) in guided]
+        answers = [Answer(list(view.quads), view.cut_off) for ((view, _),) in guided]
+    else:
+        outputs = generate(backbone, codec, sentences, options.beams, prompts)
+        pairs = zip(sentences, outputs, strict=True)
+        answers = [Answer(codec.quads(sentence, ids), ids[-1] != backbone.end, ids) for sentence, ids in pairs]
+    if not with_confidence:
+        return answers
+    logs = log_probabilities(backbone, codec, sentences, prompts or sentences, outputs)
+    return [
+        answer._replace(confidence=quad_probabilities(codec, ids, its, len(answer.quads)))
+        for answer, ids, its in zip(answers, outputs, logs, strict=True)
+    ]
 
 
 def vote(views: Sequence[Sequence[Quad]], above: float) -> dict[Quad, float]:

@@ -163,6 +163,11 @@ class Trainer:
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self._items) / items_per_batch(self.settings))
 
+    @property
+    def parameters(self) -> int:
+        """How many are trained."""
+        return sum(weight.numel() for weight in self._weights.values())
+
     def train(
         self,
         until: int | None = None,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from asqp.monitor.standing import Standing, counted, run_standing, trial_standings
 from asqp.monitor.status import Status
 from asqp.plan.axes import shown, tabulated
+from asqp.plan.conditions import LABEL
 from asqp.report.table import Table
 
 
@@ -18,16 +19,19 @@ def with_status(table: Table, status: Status) -> Table:
 
 
 def _with_runs(table: Table, status: Status) -> Table:
-    """The columns before `seeds` are the settings that tell the cells apart."""
+    """The frame's columns before the runs' statuses are the settings that tell the cells apart."""
     column = table.header.index("seeds")
-    names = table.header[:column]
+    names = [name for name in table.frame.columns[: table.frame.columns.index("finished")] if name != LABEL]
     cells = zip(tabulated([cell["settings"] for cell in status["cells"]]), status["cells"], strict=True)
     runs = {tuple(shown(settings.get(name)) for name in names): cell["runs"] for settings, cell in cells}
     rows = []
-    for row, unlogged in zip(table.rows, table.frame["pending"], strict=True):
-        if unlogged and (theirs := runs.get(tuple(row[:column]))):
+    for row, own in zip(table.rows, table.frame.iter_rows(named=True), strict=True):
+        if (unlogged := own["pending"]) and (theirs := runs.get(tuple(shown(own[name]) for name in names))):
             ended = row[column].rpartition(", ")[0]  # the pending runs are named last
-            unended = [run_standing(run) for run in theirs if run["status"] in ("running", "pending")]
+            left = [run for run in theirs if run["status"] in ("running", "pending")]
+            # Of a seed's folds, one that is running stands for all.
+            by_seed = {run["seed"]: run for run in sorted(left, key=lambda run: run["status"] == "running")}
+            unended = [run_standing(run) for run in left if by_seed[run["seed"]] is run]
             row = [*row[:column], _seeds(ended, unended, unlogged), *row[column + 1 :]]
         rows.append(row)
     return replace(table, rows=rows)

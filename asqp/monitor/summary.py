@@ -7,6 +7,7 @@ from typing import Any
 from asqp.durations import duration
 from asqp.monitor.standing import counted, run_standing, run_standings, trial_standings
 from asqp.monitor.status import Status, every_run
+from asqp.store.history import run_tag
 from asqp.store.sweeps import HEARTBEAT_SECONDS
 
 #: After so many seconds without a heartbeat, the reader is told that a running sweep's status is old.
@@ -65,7 +66,7 @@ def best(status: Status) -> str | None:
 def runs_that_are(status: Status, state: str) -> list[tuple[str, dict[str, Any]]]:
     """With their names. `state` is a run's `status`, or `waiting` for the pending ones that are paused at a rung."""
     return [
-        (f"{owner['label']} seed={run['seed']}", run)
+        (f"{owner['label']} {run_tag(run['seed'], run.get('fold'))}", run)
         for owner, run in every_run(status)
         if state in (run["status"], run_standing(run).state)
     ]

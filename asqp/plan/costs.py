@@ -111,14 +111,16 @@ class Costs:
             return seconds
 
         dev, test = (min(len(split), settings.eval_limit or math.inf) for split in (data.dev, data.test))
+        others = sum(min(len(each.examples), settings.eval_limit or math.inf) for each in self._inputs.test_sets())
+        selections = epochs(stages[-1]) if settings.select == "best-dev" else 0
         attacked = 0 if settings.attack == "none" else 2 * test
         readings = decoder_only / 24 if shares_prefix else decoder_only
         scoring = 24 * 2 * (readings * source * reader + text.quads * 16 * (reader + table))
         scores = ORDER_STRATEGIES[settings.order].scores if settings.scores_orders else None
         return Cost(
-            train=sum(map(training, stages)),
+            train=sum(map(training, stages)) + selections * decoding(dev),
             dev=decoding(dev),
-            test=decoding(test) + decoding(attacked, _LONGER),
+            test=decoding(test + others) + decoding(attacked, _LONGER),
             score=scoring / machine.flops + layers * machine.step,
             scored={"all": sentences, "originals": originals, None: 0}[scores],
             epochs=epochs(stages[-1]),

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from asqp.config.settings import Settings
-from asqp.config.spec import Choices, Spec, matches
+from asqp.config.settings import OUTSIDE, Settings
+from asqp.config.spec import Choices, Label, Spec, label_of, matches
 from asqp.errors import InputError
 from asqp.registry import METHODS
 
@@ -31,14 +31,19 @@ class Cell:
     fixed: frozenset[str] = frozenset()
     #: Its settings before a search chose some of them.
     untuned: Settings | None = None
+    #: What tables and figures call it.
+    label: Label | None = None
+    #: Whether `--only` leaves it to another launch.
+    left_out: bool = False
 
 
 def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[Cell]:
     """The distinct cells, in the order of the axes. `origin` names the file in errors."""
     size = sum(math.prod(map(len, choices.values())) for choices in (spec.axes, *spec.include))
-    if size * len(spec.seeds) > RUN_LIMIT:
+    if size * len(spec.seeds) * (spec.folds or 1) > RUN_LIMIT:
         raise InputError(
-            f"{spec.places.get('axes', origin)}: {size:,} combinations with {len(spec.seeds):,} seeds are over "
+            f"{spec.places.get('axes', origin)}: {size:,} combinations with {len(spec.seeds):,} seeds"
+            f"{f' and {spec.folds} folds' * bool(spec.folds)} are over "
             f"the limit of {RUN_LIMIT:,} runs. Use fewer values, or split the sweep."
         )
     cells: dict[object, Cell] = {}
@@ -56,8 +61,10 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
             _check_options(settings, spec, origin)
             baseline = spec.baseline is not None and matches(spec.baseline, effective)
             protected = baseline or any(matches(selector, effective) for selector in spec.prune.never)
+            protected |= settings.method == OUTSIDE
             fixed = frozenset(values.keys() & (spec.search.ranges if spec.search else ()))
             cell = Cell(Settings(**effective), baseline, protected, None, values, included, fixed)
+            cell.label = label_of(spec, effective)
             cell = cells.setdefault((_identity(settings), fixed), cell)
             if settings.augment != "none":  # from the combination, since an override may follow `augment`
                 twins[cell] = _identity(_settings(spec, values | {"augment": "none"}, included, defaults)), fixed

@@ -3,20 +3,62 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from asqp.config.settings import Settings
+from asqp.config.spec import Spec, Split
 from asqp.config.sweep_file import SweepFile
-from asqp.data.datasets import Dataset, load_dataset
+from asqp.data.datasets import BUILT_IN, Dataset, dataset_path, folds_of, load_dataset, read_files
+from asqp.data.options import ReadingOptions
+from asqp.data.quads import Example
+from asqp.digests import digest
 from asqp.errors import InputError
+from asqp.metrics.sides import read_predicted
 from asqp.model.locate import Located, locate
+from asqp.plan.outside import PATH, OutsidePredictions
 from asqp.rewrite.teachers import Teacher, load_teacher
 from asqp.store.identities import Pins, identity_in
 
 T = TypeVar("T")
+
+
+class OtherTestSet(NamedTuple):
+    examples: list[Example]
+    digest: str
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """How a sweep reads its files. Each method takes a name, and the folder that it is relative to."""
+
+    spec: Spec
+    options: ReadingOptions
+    note: Callable[[str], None]
+    as_published: bool
+
+    def datasets(self, name: str, folder: Path) -> list[Dataset]:
+        """One for each fold."""
+        spec, split = self.spec, self.spec.split or Split()
+        options = replace(self.options, group_by=None if name in BUILT_IN else split.group_by)
+        own = name, folder, spec.polarities, self.note, self.as_published, options
+        if spec.folds:
+            return folds_of(read_files(*own), spec.folds, split.shares[1], bool(options.group_by))
+        if spec.split and dataset_path(name, folder).is_dir():
+            self.note(
+                f"{spec.places['split']}: this has no effect on {name}, which has a train, a dev and a test file."
+            )
+        return [load_dataset(*own, shares=split.shares if spec.split else None)]
+
+    def test_set(self, name: str, folder: Path) -> OtherTestSet:
+        """A dataset's test file, or all of a single file."""
+        *_, examples = read_files(name, folder, self.spec.polarities, self.note, False, self.options).values()
+        return OtherTestSet(examples, digest([example.to_json() for example in examples]))
+
+    def predictions(self, name: str, folder: Path) -> OutsidePredictions:
+        path = folder / Path(name).expanduser()
+        return OutsidePredictions(path, read_predicted(path, self.spec.polarities, self.note, self.options))
 
 
 class Inputs:
@@ -27,9 +69,10 @@ class Inputs:
         self._pinned: dict[str, Located] = {}
         #: What the datasets' reader passed over.
         self.notes: list[str] = []
-        self._load_dataset = partial(
-            load_dataset, polarities=file.spec.polarities, note=self.notes.append, as_published=as_published
-        )
+        self.options = ReadingOptions(file.spec.categories, file.spec.fill_down)
+        self._reading = _Reading(file.spec, self.options, self.notes.append, as_published)
+        #: The folds that each seed has a run for, from 1.
+        self.folds: list[int | None] = list(range(1, file.spec.folds + 1)) if file.spec.folds else [None]
         self.pins: Pins = None
 
     def with_pins(self, pins: Pins) -> "Inputs":
@@ -42,8 +85,17 @@ class Inputs:
         """The models that have been looked up so far, each with the identity of its whole content."""
         return [model for (load, _), model in self._loaded.items() if load is locate]
 
-    def dataset(self, name: str) -> Dataset:
-        return self._once(self._load_dataset, "dataset", name)
+    def dataset(self, name: str, fold: int | None = None) -> Dataset:
+        """Under cross-validation, the first fold stands for the others unless one is asked for."""
+        return self._once(self._reading.datasets, "dataset", name)[(fold or 1) - 1]
+
+    def test_sets(self) -> list[OtherTestSet]:
+        """Those of `test_on`."""
+        return [self._once(self._reading.test_set, "test_on", name) for name in self._file.spec.test_on]
+
+    def predictions(self, settings: Settings, seed: int) -> OutsidePredictions:
+        path = settings.options("method").path
+        return self._once(self._reading.predictions, PATH, path.replace("{seed}", str(seed)), path)
 
     def teacher(self, name: str, setting: str = "teacher") -> Teacher:
         return self._once(load_teacher, setting, name)
@@ -69,12 +121,14 @@ class Inputs:
         try:
             yield
         except InputError as error:
-            place = self._file.spec.places.get((setting, value), f"{self._file.path}: {setting}")
+            places = self._file.spec.places
+            place = places.get((setting, value)) or places.get(setting, f"{self._file.path}: {setting}")
             raise type(error)(f"{place}: {error}") from None
 
-    def _once(self, load: Callable[..., T], setting: str, name: str) -> T:
+    def _once(self, load: Callable[..., T], setting: str, name: str, written: str | None = None) -> T:
+        """`written` is the name as the sweep file has it, if that is another."""
         if (load, name) not in self._loaded:
-            with self.blaming(setting, name):
+            with self.blaming(setting, written or name):
                 try:
                     self._loaded[load, name] = load(name, self._file.path.parent)
                 except (

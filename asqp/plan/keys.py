@@ -3,17 +3,20 @@
 from typing import Any
 
 from asqp.config.plugins import plugins_of
-from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, Settings, default_of, names_model
+from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, OUTSIDE, Settings, default_of, names_model
 from asqp.digests import digest
 from asqp.model.locate import Located
 from asqp.plan.inputs import Inputs
+from asqp.plan.outside import PATH
 from asqp.rewrite import gate
 
 #: Raise this when a change to the code changes what a training or its evaluation gives.
 METHOD_VERSION = 1
 
 
-def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list[tuple[str, str]]:
+def keys_for(
+    settings: Settings, seeds: tuple[int, ...], inputs: Inputs, fold: int | None = None
+) -> list[tuple[str, str]]:
     """The training key and the run's key for each seed.
 
     A run's key is `DEV-REST`. Runs with one `DEV` have the same dev scores, and share them in the store.
@@ -21,7 +24,7 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
     effective = settings.effective()
     values: dict[str, Any] = {}
     # What a name stands for counts, not the name: a dataset may move, or change where it is.
-    splits, plugins = inputs.dataset(settings.dataset).digests, plugins_of(settings)
+    splits, plugins = inputs.dataset(settings.dataset, fold).digests, plugins_of(settings)
     for name, value in effective.items():
         about = ABOUT.get(name)
         if about and not about.keyed:
@@ -38,8 +41,16 @@ def keys_for(settings: Settings, seeds: tuple[int, ...], inputs: Inputs) -> list
             values[name] = value
 
     evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
-    rest = digest([evaluation.pop("attack"), splits["test"]])[:12]
-    trainings = [digest([METHOD_VERSION, values, seed]) for seed in seeds]
+    is_outside = settings.method == OUTSIDE
+    others = [] if is_outside else [test_set.digest for test_set in inputs.test_sets()]
+    rest = digest([evaluation.pop("attack"), splits["test"], *others])[:12]
+    if "select" in values:  # the weights then depend on how dev is scored
+        values["selected_on"] = [evaluation, splits["dev"]]
+    # Another system's task is given the answers for one run's sentences, so its runs share none.
+    own = [
+        {PATH: [inputs.predictions(settings, seed).identity, evaluation, rest]} if is_outside else {} for seed in seeds
+    ]
+    trainings = [digest([METHOD_VERSION, values | its, seed]) for seed, its in zip(seeds, own, strict=True)]
     return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]
 
 

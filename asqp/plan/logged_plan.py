@@ -1,4 +1,4 @@
-"""What a sweep's log says of where its cells' settings come from, so that the report pairs only comparable cells."""
+"""What a sweep's log says of its plan beside the cells' settings: where those come from, and how runs are tested."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,16 @@ from asqp.plan.plan import Plan
 
 def plan_fields(plan: Plan) -> dict[str, Any]:
     """Fields for `sweep.json`. `set_by_include` has a list of settings for each cell, in the order of `cells`."""
-    return {"set_by_include": [_set_by_include(plan, cell) for cell in plan.runs_of]}
+    spec = plan.spec
+    used = {"folds": spec.folds, "test_on": list(spec.test_on), "maps_categories": bool(spec.categories)}
+    return {"set_by_include": [_set_by_include(plan, cell) for cell in plan.runs_of]} | {
+        name: value for name, value in used.items() if value
+    }
+
+
+def cell_fields(cell: Cell) -> dict[str, Any]:
+    """What the key `labels` calls the cell, and by which settings."""
+    return {"name": cell.label.name, "named_by": list(cell.label.when)} if cell.label else {}
 
 
 def _set_by_include(plan: Plan, cell: Cell) -> list[str]:

@@ -40,7 +40,9 @@ def found_warnings(plan: Plan) -> list[dict[str, Any]]:
     warnings = []
     for name, its in backbones.items():
         dataset = plan.inputs.dataset(name)
-        found: list[tuple[str | None, Problem]] = [(None, problem) for problem in problems(dataset.splits)]
+        found: list[tuple[str | None, Problem]] = [
+            (None, problem) for problem in problems(dataset.splits, folds=len(plan.inputs.folds))
+        ]
         for backbone in its:
             model, examples = plan.inputs.model(backbone), [*dataset.train, *dataset.dev, *dataset.test]
             found += [(backbone, problem) for problem in too_long(backbone, model, examples)]
@@ -70,6 +72,11 @@ def origins_of(plan: Plan, backbones: set[str], warnings: list[dict[str, Any]]) 
         "datasets": {
             name: {"categories": dataset.categories, "style": style_of(dataset.texts).model_dump()}
             | {"dev_sentences": len(dataset.dev), "warnings": [each for each in warnings if each["dataset"] == name]}
+            | (
+                {"fold_categories": [plan.inputs.dataset(name, n).categories for n in plan.inputs.folds]}
+                if plan.spec.folds
+                else {}
+            )
             for name, dataset in datasets.items()
         },
     }

@@ -6,17 +6,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from asqp.config.settings import REGISTRY_OF, Settings, is_option, label, varying
+from asqp.config.settings import OUTSIDE, REGISTRY_OF, Settings, is_option, label, varying
 from asqp.config.spec import Choices, Spec, matches
 from asqp.config.sweep_file import SweepFile
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
 from asqp.data.datasets import BUILT_IN
+from asqp.data.subsets import evaluation_subset
+from asqp.plan.axes import tabulated
 from asqp.plan.baseline_notes import baseline_notes
+from asqp.plan.conditions import LABEL, meeting
 from asqp.plan.defaults import cell_defaults
 from asqp.plan.grid import Cell, Defaults, expand, varied
 from asqp.plan.inputs import Inputs
 from asqp.plan.keys import keys_for
+from asqp.plan.outside import PATH
 from asqp.store import open_store
+from asqp.store.history import run_tag
 from asqp.store.identities import identity_in, pinned_models, with_first_seen
 from asqp.store.store import Store
 
@@ -29,6 +34,17 @@ class Run:
     key: str
     #: A search's trial, which is never scored on test.
     dev_only: bool = False
+    #: Under cross-validation, from 1.
+    fold: int | None = None
+
+    @property
+    def tag(self) -> str:
+        return run_tag(self.seed, self.fold)
+
+    @property
+    def position(self) -> dict[str, int]:
+        """Its seed, and its fold if it has one, as logs and status files name them."""
+        return {"seed": self.seed} | ({"fold": self.fold} if self.fold else {})
 
 
 @dataclass(frozen=True)
@@ -70,8 +86,12 @@ class Plan:
         return matches(selector, varied(self.spec, cell, changes, self.defaults).effective())
 
     def runs_for(self, cell: Cell, seeds: tuple[int, ...]) -> list[Run]:
-        keys = keys_for(cell.settings, seeds, self.inputs)
-        return [Run(cell, seed, *pair) for seed, pair in zip(seeds, keys, strict=True)]
+        keys = {fold: keys_for(cell.settings, seeds, self.inputs, fold) for fold in self.inputs.folds}
+        return [Run(cell, seed, *keys[fold][n], fold=fold) for n, seed in enumerate(seeds) for fold in keys]
+
+    def at_hand(self, store: Store) -> list[Run]:
+        """The runs whose sentences a launch prepares: all but the unbegun ones that `--only` leaves out."""
+        return [run for run in self.runs if not run.cell.left_out or store.entries(run.key)]
 
     @property
     def spec(self) -> Spec:
@@ -163,8 +183,37 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
     plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
-    plan.notes += [*_unused_options(file.spec, cells), *baseline_notes(plan), *inputs.notes]
+    if file.only:
+        _leave_out(cells, file.only)
+    plan.notes += [*_unused_options(file.spec, cells), *_unused_labels(file.spec, cells), *baseline_notes(plan)]
+    plan.notes += dict.fromkeys([*_check_predictions(plan), *inputs.notes, *inputs.options.idle_notes()])
     return plan
+
+
+def _leave_out(cells: Sequence[Cell], only: Sequence[str]) -> None:
+    settings = tabulated([cell.settings.effective() | {LABEL: cell.label and cell.label.name} for cell in cells])
+    chosen = set(meeting(settings, only, "--only"))
+    for position, cell in enumerate(cells):
+        cell.left_out = position not in chosen
+
+
+def _check_predictions(plan: Plan) -> list[str]:
+    """Raises `InputError` if another system's file lacks a test sentence."""
+    notes, inputs = [], plan.inputs
+    for cell in (cell for cell in plan.runs_of if cell.settings.method == OUTSIDE):
+        settings = cell.settings
+        tests = (inputs.dataset(settings.dataset, fold).test for fold in inputs.folds)
+        test = [example for its in tests for example in evaluation_subset(its, settings.eval_limit)]
+        for file in dict.fromkeys(inputs.predictions(settings, seed) for seed in plan.spec.seeds):
+            with inputs.blaming(PATH, settings.options("method").path):
+                notes += file.check(test, settings.dataset)
+    return notes
+
+
+def _unused_labels(spec: Spec, cells: Sequence[Cell]) -> list[str]:
+    used = {cell.label.name for cell in cells if cell.label}
+    unused = dict.fromkeys(each.name for each in spec.labels if each.name not in used)
+    return [f"{spec.places['labels']}: no cell gets the name {name!r}." for name in unused]
 
 
 def _unused_options(spec: Spec, cells: Sequence[Cell]) -> list[str]:

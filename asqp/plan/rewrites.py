@@ -39,7 +39,7 @@ from asqp.tasks.rewriting import REWRITES, RewritingTask
 class Request:
     """The rewrites of one training subset or test sample. Runs that need the same ones have equal requests."""
 
-    #: What chooses the sentences: the dataset, and either its fraction, subset and seed, or `eval_limit`.
+    #: What chooses the sentences: the dataset, any fold, and either its fraction, subset and seed, or `eval_limit`.
     about: tuple[tuple[str, Any], ...]
     mode: str
     name: str
@@ -54,24 +54,28 @@ class Request:
         return "attack" if self.mode == "attack" else "teacher"
 
 
-def training_request(s: Settings, seed: int) -> Request | None:
-    about = (("dataset", s.dataset), ("fraction", s.fraction), ("subset", s.subset), ("seed", seed))
+def training_request(s: Settings, seed: int, fold: int | None = None) -> Request | None:
+    about = (("dataset", s.dataset), ("fraction", s.fraction), ("subset", s.subset), ("seed", seed), *_fold(fold))
     return None if s.augment == "none" else Request(about, s.augment, s.teacher, s.tau, s.tries, s.gate, s.fluency, s)
 
 
-def attack_request(s: Settings) -> Request | None:
-    about = (("dataset", s.dataset), ("eval_limit", s.eval_limit))
+def attack_request(s: Settings, fold: int | None = None) -> Request | None:
+    about = (("dataset", s.dataset), ("eval_limit", s.eval_limit), *_fold(fold))
     return None if s.attack == "none" else Request(about, "attack", s.attack, None, s.tries, s.gate, s.fluency, s)
 
 
-def _requests(plan: Plan) -> dict[Request, list[Run]]:
-    """Each of the plan's requests, with the runs that need it."""
-    needs = [(training_request(run.cell.settings, run.seed), [run]) for run in plan.runs]
-    needs += [(attack_request(cell.settings), runs) for cell, runs in plan.runs_of.items()]
+def _fold(fold: int | None) -> list[tuple[str, int]]:
+    return [("fold", fold)] if fold else []
+
+
+def _requests(runs: list[Run]) -> dict[Request, list[Run]]:
+    """Each request, with the runs that need it."""
+    needs = [(training_request(run.cell.settings, run.seed, run.fold), run) for run in runs]
+    needs += [(attack_request(run.cell.settings, run.fold), run) for run in runs]
     requests: dict[Request, list[Run]] = {}
-    for request, runs in needs:
+    for request, run in needs:
         if request:
-            requests.setdefault(request, []).extend(runs)
+            requests.setdefault(request, []).append(run)
     return requests
 
 
@@ -90,7 +94,7 @@ class Rewrites:
         self._teachers: dict[object, Teacher] = {}
         self._perplexity = cache(lambda name: Perplexity(self._inputs.model(name, "fluency"), workdir))
         self._fetched = _FETCHED.setdefault(plan.inputs, set())
-        self._requests = _requests(plan)
+        self._requests = _requests(plan.at_hand(self._store))
         uses = [(request.settings.dataset, request.setting) for request in self._requests if request.name == "rules"]
         check_languages(plan, dict.fromkeys(uses), self._has_rule_results)
 
@@ -202,7 +206,7 @@ class Rewrites:
 
     def _examples(self, request: Request) -> list[Example]:
         about = dict(request.about)
-        data = self._inputs.dataset(about["dataset"])
+        data = self._inputs.dataset(about["dataset"], about.get("fold"))
         if request.mode == "attack":
             return evaluation_subset(data.test, about["eval_limit"])
         return training_subset(data.train, about["fraction"], about["seed"], about["subset"])

@@ -17,7 +17,7 @@ from asqp.plugin_errors import blamed
 from asqp.predict.containers import texts_of
 from asqp.predict.manifest import Manifest, read_manifest
 from asqp.predict.pieces import Piece, pieces
-from asqp.predict.review import Found, Review
+from asqp.predict.review import Found, Review, check_confidence
 from asqp.registry import METHODS, TEMPLATES
 
 #: Texts at a time. Larger batches are no quicker on a CPU.
@@ -59,17 +59,24 @@ class Model:
             if (plugin := plugin_of(registry, name)) and plugin.identity not in (p.identity for p in trained_with):
                 self.notes.append(f"{plugin.name} is not the code that the model was trained with, so it may differ.")
 
-    def predict(self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False) -> list[Review]:
+    def predict(
+        self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False, min_confidence: float = 0
+    ) -> list[Review]:
         """One `Review` for each text, in order. Of a data frame, the texts are those of its column `text`.
 
         `constrained` decodes within the grammar even if the sweep did not. `as_is` changes no text, and splits
-        only those that are longer than any in the sweep's data.
+        only those that are longer than any in the sweep's data. Quads below `min_confidence` are dropped.
         """
-        return list(self.stream(list(texts_of(texts)), constrained=constrained, as_is=as_is))
+        return list(
+            self.stream(list(texts_of(texts)), constrained=constrained, as_is=as_is, min_confidence=min_confidence)
+        )
 
-    def stream(self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False) -> Iterator[Review]:
+    def stream(
+        self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False, min_confidence: float = 0
+    ) -> Iterator[Review]:
         """As `predict`, taking and giving a batch at a time."""
         method, left = self._method, texts_of(texts)
+        check_confidence(min_confidence, "min_confidence")
         if constrained and "constrained" not in method.uses:
             raise InputError(f"--constrained: the method {self.manifest.method} has no grammar. Leave the option out.")
         settings = self._settings.model_copy(update={"constrained": constrained or self._settings.constrained})
@@ -78,21 +85,21 @@ class Model:
             parts = [pieces(text, style) for text in batch]
             method.settings = method.visible_settings(settings)
             with blamed(self.manifest.method) if self.manifest.plugins else nullcontext():
-                answers = iter(method.predict_in_detail([piece.text for its in parts for piece in its]))
+                answers = iter(method.predict_with_confidence([piece.text for its in parts for piece in its]))
             for text, its in zip(batch, parts, strict=True):
                 review = Review(text, pieces=len(its))
                 for piece in its:
-                    self._add(review, piece, next(answers))
+                    self._add(review, piece, next(answers), min_confidence)
                 yield review
 
-    def _add(self, review: Review, piece: Piece, answer: Answer) -> None:
+    def _add(self, review: Review, piece: Piece, answer: Answer, least: float) -> None:
         review.cut_off |= answer.cut_off
-        for n, quad in enumerate(answer.quads):
-            if quad and quad in answer.quads[:n]:
+        kept = [pair for pair in zip(answer.quads, answer.confidence or (), strict=True) if pair[1] >= least]
+        for n, (quad, confidence) in enumerate(kept):
+            if quad and any(quad == other for other, _ in kept[:n]):
                 continue
             if quad and quad.category in self.manifest.categories and (spans := piece.spans(quad.aspect, quad.opinion)):
                 aspect, opinion = (span and review.text[span[0] : span[1]] for span in spans)
-                confidence = answer.confidence[n] if answer.confidence else None
                 found = Found(aspect or None, quad.category, opinion or None, quad.polarity, *spans, confidence)
                 review.quads += [found] * all(found[:6] != other[:6] for other in review.quads)
             else:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from asqp.data.quads import Quad
+from asqp.errors import InputError, quoted
 from asqp.predict.pieces import Span
 
 
@@ -16,8 +17,13 @@ class Found(NamedTuple):
     polarity: str
     aspect_span: Span | None
     opinion_span: Span | None
-    #: The share of the orders that voted for it, under `votes`.
+    #: From 0 to 1. docs/models.md says what it is for each kind of model.
     confidence: float | None
+
+
+def check_confidence(least: object, option: str) -> None:
+    if not (isinstance(least, int | float) and 0 <= least <= 1):
+        raise InputError(f"{option}: {quoted(least)} is not a confidence. Give a number from 0 to 1, such as 0.5.")
 
 
 @dataclass

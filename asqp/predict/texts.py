@@ -1,12 +1,13 @@
 """The texts of a file that is given to `asqp predict`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
 
-from asqp.data.formats import HEAD_LINES, lines, separated, table
+from asqp.data.formats import HEAD_LINES, Record, lines, separated, table
+from asqp.data.formats.columns import Columns
 from asqp.data.formats.workbook import is_workbook
 from asqp.data.labels import without_bom
-from asqp.data.read import format_of, is_plain, texts_in
+from asqp.data.read import format_of, is_plain, text_records
 from asqp.data.reader import DataFile, reader_for
 from asqp.errors import InputError, quoted
 from asqp.files import decoded
@@ -14,29 +15,42 @@ from asqp.predict.header import Header, find_header
 from asqp.predict.shape import labelled_line, unnamed_table
 
 Note = Callable[[str], None]
+Row = Mapping[str, object]
 _OR_LINES = "If each whole line is a text, add --lines."
 
 
 def read_texts(data: bytes, name: object, note: Note, as_lines: bool = False) -> list[str]:
     """Of plain lines, a table or a labelled file. `as_lines` takes each line for a text, whatever it looks like."""
+    return [without_bom(record.text) for record in _records(data, name, note, as_lines, None)]
+
+
+def read_rows(data: bytes, name: object, note: Note, as_lines: bool, columns: Columns) -> list[tuple[str, Row]]:
+    """As `read_texts`, each with its values of the columns. Raises `InputError` if the file lacks one."""
+    records = _records(data, name, note, as_lines, columns)
+    if records:
+        columns.check(name, "--keep")
+    return [(without_bom(record.text), getattr(record, "picked", None) or {}) for record in records]
+
+
+def _records(data: bytes, name: object, note: Note, as_lines: bool, columns: Columns | None) -> list[Record]:
     if not as_lines and reader_for(DataFile(data, name, False, False, note), built_in=False):
-        return texts_in(data, name, note)
+        return text_records(data, name, note, columns)
     if is_workbook(data):
         if as_lines:
             raise InputError(f"--lines: {name} is a workbook, which has no lines. Leave the option out.")
-        return texts_in(data, name, note)
+        return text_records(data, name, note, columns)
     text = decoded(data, name, note)
     if not as_lines:
         if _has_own_reader(text, name):
-            return texts_in(text.encode(), name, note)
+            return text_records(text.encode(), name, note, columns)
         head = _head(text, name)
         if header := _header(head, name):
-            return _column(text, header.line, header.delimiter, name, note)
+            return _column(text, header.line, header.delimiter, name, note, columns)
         if _is_csv(name) and head:
             note(f"{name}: no header with a column `text` is found, so each whole line is taken as a text.")
             if "\t" not in text:  # a spreadsheet's one column has quotes around a cell with a comma
-                return [without_bom("".join(cells)) for _, cells in separated.rows(text, name, "\t")]
-    return [without_bom(line) for _, line in lines(text, name)]
+                return [Record(place, "".join(cells), []) for place, cells in separated.rows(text, name, "\t")]
+    return [Record(place, line, []) for place, line in lines(text, name)]
 
 
 def begins_as_lines(text: str, name: object) -> bool:
@@ -81,13 +95,15 @@ def _header(head: dict[int, str], name: object) -> Header | None:
     return header
 
 
-def _column(text: str, header_line: int, delimiter: str, name: object, note: Note) -> list[str]:
+def _column(
+    text: str, header_line: int, delimiter: str, name: object, note: Note, columns: Columns | None
+) -> list[Record]:
     """What stands above the header is not parsed, so a title may hold any delimiter or quotation mark."""
     *above, rest = text.split("\n", header_line - 1)
     if titles := sum(bool(line.strip(" \t;,|")) for line in above):
         note(f"{name}:{header_line}: this is the header. Rows above it, which are not read: {titles}.")
     try:
         rows = separated.rows("\n" * len(above) + rest, name, delimiter)
-        return [without_bom(record.text) for record in table.records(rows, False, note, has_title=False)]
+        return list(table.records(rows, False, note, has_title=False, columns=columns))
     except InputError as error:
         raise InputError(f"{error} {_OR_LINES}" if not _is_csv(name) else str(error)) from None

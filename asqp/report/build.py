@@ -12,6 +12,7 @@ from asqp.report.charts.chart import Point
 from asqp.report.charts.drawing import drawing
 from asqp.report.charts.every import NAMES, charts
 from asqp.report.comparisons import differences_table, effects_table
+from asqp.report.compute import compute_table
 from asqp.report.datasets import data_table
 from asqp.report.decisions import explain_pruning
 from asqp.report.diagnosis import errors_table, examples_table, probes_table
@@ -23,8 +24,10 @@ from asqp.report.results import Results
 from asqp.report.savings import pruning_table
 from asqp.report.search import search_table
 from asqp.report.sources import load_results as load_results
+from asqp.report.subtasks import subtasks_table
 from asqp.report.table import Table
 from asqp.report.tables import ablation_table, f1_table, robustness_table
+from asqp.report.transfer import transfer_table
 
 Makers = dict[str, Callable[[Results], Table]]
 #: What a sweep prints.
@@ -33,22 +36,24 @@ DIAGNOSIS: Makers = {"probes": probes_table, "errors": errors_table, "examples":
 
 
 def all_tables(layout: Layout | None = None) -> Makers:
-    arranged = {"f1": f1_table, "robustness": robustness_table, "ablation": ablation_table}
+    arranged = {"f1": f1_table, "robustness": robustness_table, "ablation": ablation_table, "subtasks": subtasks_table}
     return (
         {name: partial(make, layout=layout) for name, make in arranged.items()}
         | {"differences": differences_table, "effects": effects_table, "published": published_table}
+        | {"transfer": transfer_table, "compute": compute_table}
         | {"data": data_table, "pruning": pruning_table, "search": search_table}
         | DIAGNOSIS
     )
 
 
-def write_report(results: Results, folder: Path, layout: Layout | None = None) -> None:
-    figures, texts = charts(results), {"results.csv": as_csv(results.runs.drop("cell"))}
+def write_report(results: Results, folder: Path, layout: Layout | None = None, made: Mapping[str, Table] = {}) -> None:
+    """`made` are tables that the caller has already, by name."""
+    figures, texts = charts(results), {"results.csv": as_csv(results.frame)}
     with drawing(figures) as drawn:
-        tables = {name: make(results) for name, make in all_tables(layout).items()}
+        tables = {name: made.get(name) or make(results) for name, make in all_tables(layout).items()}
         decisions = explain_pruning(results.sweep, set(results.runs["cell"])).decisions
-        for name, made in (tables | {"decisions": decisions}).items():
-            texts |= {f"{name}.md": as_markdown(made), f"{name}.tex": as_latex(made), f"{name}.csv": as_csv(made.frame)}
+        for name, own in (tables | {"decisions": decisions}).items():
+            texts |= {f"{name}.md": as_markdown(own), f"{name}.tex": as_latex(own), f"{name}.csv": as_csv(own.frame)}
         for name, chart in figures.items():
             points = pl.DataFrame(chart.points, Point._fields, orient="row", infer_schema_length=None, strict=False)
             texts[f"figures/{name}.csv"] = as_csv(points)

@@ -79,7 +79,7 @@ def differences_table(results: Results) -> Table:
     words = ["score"]
     if not tests.is_empty() and (chosen := baseline_choice_notes(results)):
         names = varying(results.settings)
-        against = [label(results.settings[cell], names) for cell in tests["baseline"]]
+        against = [results.labels.get(cell) or label(results.settings[cell], names) for cell in tests["baseline"]]
         tests, words, notes = tests.with_columns(against=pl.Series(against)), [*words, "against"], chosen + notes
     unit = "Points, the cell minus its baseline. Each score is corrected for all of the sweep's comparisons."
     return cell_table("Differences", results, tests, _TESTS, [*DIFFERENCE], notes, words=words, unit=unit)

@@ -52,7 +52,7 @@ def data_table(results: Results) -> Table:
         left=len(words),
         notes=[
             "An augmented training set includes its originals, and an attack set does not. "
-            "Where seeds draw different subsets, counts are means.",
+            "Where seeds or folds have different sentences, counts are means.",
             *warning_notes(results),
         ],
         frame=pl.DataFrame(listed, schema=schema, orient="row"),

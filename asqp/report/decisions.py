@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import label, varying
+from asqp.config.settings import OUTSIDE, label, varying
 from asqp.config.spec import Prune
 from asqp.plan.axes import key
 from asqp.report.table import Table, number
@@ -65,7 +65,8 @@ def explain_pruning(sweep: Entry, chosen: Container[int] | None = None) -> Expla
         names = [name for name in varying([cell["settings"] for cell in cells]) if name not in prune.within]
         for name, members in strata:
             if chosen is None or any(index in chosen for index in members):
-                rulings += _cell_rulings(name, [cells[index] for index in members], names, prune, keep)
+                ranked = [cells[index] for index in members if cells[index]["settings"].get("method") != OUTSIDE]
+                rulings += _cell_rulings(name, ranked, names, prune, keep)
         rule = {
             "Rule": _rule(prune.rungs, keep),
             "Stratum": _stratum(prune, [len(members) for _, members in strata]),
@@ -114,13 +115,18 @@ def _cell_rulings(
             lowest = None if keep is None else _cut_off(decisions, keep)
             yield from _ranked(
                 [
-                    Ruling(name, label(cell["settings"], names), rung, d["score"], lowest, d["kept"], d["reason"])
+                    Ruling(name, _name(cell, names), rung, d["score"], lowest, d["kept"], d["reason"])
                     for cell, d in zip(live, decisions, strict=True)
                     # A cell that is protected, or has no rival, has passed every rung before it begins.
                     if d and (d["score"] is not None or _has_ended(cell))
                 ]
             )
             live = [cell for cell, d in zip(live, decisions, strict=True) if d is None or d["kept"]]
+
+
+def _name(cell: Entry, names: Sequence[str]) -> str:
+    """With its settings also where it has a label, since those are what a rule for pruning names."""
+    return ": ".join(filter(None, [cell.get("name"), label(cell["settings"], names)]))
 
 
 def _cut_off(decisions: Sequence[Entry | None], keep: float) -> float | None:
@@ -186,9 +192,9 @@ def _stratum(prune: Prune, sizes: Sequence[int]) -> str:
 def _protected(cells: Sequence[Entry]) -> str:
     names = varying([cell["settings"] for cell in cells])
     protected = [
-        f"{label(cell['settings'], names)} ({'baseline' if cell['baseline'] else 'prune.never'})"
+        f"{_name(cell, names)} ({'baseline' if cell['baseline'] else 'prune.never'})"
         for cell in cells
-        if cell.get("protected", cell["baseline"])
+        if cell.get("protected", cell["baseline"]) and cell["settings"].get("method") != OUTSIDE
     ]
     more = [f"and {len(protected) - _NAMED:,} more"] * (len(protected) > _NAMED)
     text = "No cell is protected."

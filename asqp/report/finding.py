@@ -1,11 +1,11 @@
 """What a sweep found, in a few sentences."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
 
 from asqp.metrics.summary import FULL_COVERAGE
-from asqp.plan.axes import cell_name
 from asqp.report.comparisons import FEW_SEEDS, interval, p_value
 from asqp.report.results import Results
 from asqp.report.statistics import LEVEL
@@ -24,17 +24,18 @@ class Finding(NamedTuple):
 def best_cells(results: Results) -> list[Row]:
     """Each dataset's best by dev F1."""
     ranked = results.cells.filter(pl.col("finished") > 0).with_columns(first=pl.col("cell").min().over("dataset"))
-    ranked = ranked.sort("first", "dev_f1", descending=[False, True], maintain_order=True)
+    ranked = ranked.sort("first", "dev_f1", descending=[False, True], nulls_last=True, maintain_order=True)
     return ranked.unique("dataset", keep="first", maintain_order=True).rows(named=True)
 
 
-def findings(results: Results) -> list[Finding]:
+def findings(results: Results, cells: Iterable[Row] | None = None) -> list[Finding]:
+    """By default those of the best cells."""
     names = [name for name in (results.whole or results).axes if name != "dataset"]
     found = []
-    for row in best_cells(results):
+    for row in best_cells(results) if cells is None else cells:
         count = f"{seeds(row)} seed{'s' * (row['finished'] > 1)}" if row["complete"] else f"seeds: {seeds(row)}"
         score = f"test F1 {mean('', 'test_f1', spread=True).show(row)} ({count})"
-        found.append(Finding(row, cell_name(row, names), score, *_verdict(results, row, names)))
+        found.append(Finding(row, results.name(row, names), score, *_verdict(results, row, names)))
     return found
 
 
@@ -62,7 +63,7 @@ def _verdict(results: Results, row: Row, names: list[str]) -> tuple[str, str]:
     if row["vs_baseline"] is None:
         return "alone", "It has no finished baseline to compare with."
     change = row["vs_baseline"]
-    baseline = cell_name(results.settings[row["baseline"]], names)
+    baseline = (results.whole or results).name(results.settings[row["baseline"]] | {"cell": row["baseline"]}, names)
     size = f"It is {number(abs(change))} points {'below' if change < 0 else 'above'} its baseline ({baseline})"
     if row["p"] is None:
         why = "With one seed" if row["paired_seeds"] == 1 else "Without each sentence's counts"

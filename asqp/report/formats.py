@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from unicodedata import normalize
@@ -9,7 +10,7 @@ from unicodedata import normalize
 import polars as pl
 from rich.cells import cell_len
 
-from asqp.errors import printable
+from asqp.errors import InputError, printable, quoted
 from asqp.report.data_warnings import WARNING
 from asqp.report.table import Table
 
@@ -32,6 +33,8 @@ _SETTABLE = re.compile(
     "|[aeiouAEIOU][\u0300-\u0302\u0308]|[anoANO]\u0303|[aA]\u030a|[cC]\u0327|[cnsyzCNSYZ]\u0301|[cerszCERSZ]\u030c"
 )
 _ROWS_PER_PAGE = 36
+#: LaTeX measures a caption as one line.
+_CAPTION_LIMIT = 2000
 
 
 def _cells(table: Table, escape: Callable[[str], str], marks: Mapping[str, str]) -> list[list[str]]:
@@ -61,7 +64,7 @@ def _aligned(rows: Sequence[Sequence[str]], left: int, least: Mapping[int, int] 
 def as_text(table: Table, styled: bool = False) -> str:
     """`styled` sets the best in bold and underlines the second, for a terminal."""
     if not table.rows:
-        return "\n".join(map(printable, [table.title, *table.notes])) + "\n"
+        return "\n".join(map(printable, [table.caption or table.title, *table.notes])) + "\n"
     plain = [list(map(printable, table.header)), *_cells(table, printable, {})]
     widths, least, above = list(map(cell_len, _aligned(plain, table.left)[0])), {}, []
     for name, start, count in spans(table):
@@ -74,7 +77,7 @@ def as_text(table: Table, styled: bool = False) -> str:
         rows[row][column] = re.sub(r"\S.*", rf"\033[{1 if mark == 'best' else 4}m\g<0>\033[0m", rows[row][column])
     rule = ["-" * cell_len(name) for name in header]
     body = ["  ".join(row).rstrip() for row in (above, header, rule, *rows) if row]
-    return "\n".join([printable(table.title), *body, *map(printable, table.notes)]) + "\n"
+    return "\n".join([printable(table.caption or table.title), *body, *map(printable, table.notes)]) + "\n"
 
 
 def _markdown(text: str) -> str:
@@ -94,7 +97,10 @@ def as_markdown(table: Table) -> str:
         )
         rule = ["---" if column < table.left else "--:" for column in range(len(header))]
         body = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return "\n".join([f"**{_markdown(table.title)}**", "", *body, "", *map(_markdown, table.notes)]) + "\n"
+    return (
+        "\n".join([f"**{_markdown(table.caption or table.title)}**", "", *body, "", *map(_markdown, table.notes)])
+        + "\n"
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -108,6 +114,15 @@ def _tex_character(character: str) -> str:
         return _TEX.get(character, character)
     # XeLaTeX and LuaLaTeX take any script. pdfLaTeX would stop.
     return rf"\ifdefined\Umathchar{{{character}}}\else{{[U+{ord(character):04X}]}}\fi{{}}"
+
+
+def captioned(table: Table, caption: str | None, label: str | None) -> Table:
+    """With those of `--caption` and `--label`."""
+    if label is not None and not re.fullmatch(r"[\w:.+/-]{1,200}", label, re.ASCII):
+        raise InputError(f"--label: {quoted(label)} is not allowed. Give letters, digits and :._+/-, such as tab:main.")
+    if len(caption := " ".join((caption or "").split())) > _CAPTION_LIMIT:
+        raise InputError(f"--caption: it is over the limit of {_CAPTION_LIMIT:,} characters. Shorten it.")
+    return replace(table, caption=caption or None, label=label)
 
 
 def as_latex(table: Table) -> str:
@@ -126,11 +141,13 @@ def as_latex(table: Table) -> str:
     ]
     columns = "l" * table.left + "r" * (len(table.header) - table.left) or "l"
     lines = [r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table shrinks to fit."]
-    # Warnings stand under the caption, which LaTeX measures as one line and so cannot be of any length.
-    notes = [note for note in table.notes if not note.startswith(WARNING)]
+    # Warnings stand under the caption, which LaTeX measures as one line and so cannot be of any length. All notes
+    # stand under one that the user wrote.
+    notes = [note for note in table.notes if not (table.caption or note.startswith(WARNING))]
     warnings = [rf"\par{{\footnotesize\raggedright {_tex(note)}\par}}" for note in table.notes if note not in notes]
     for first in range(0, len(rows) or 1, _ROWS_PER_PAGE):
-        caption = f"{table.title}, continued." if first else " ".join([table.title + ".", *notes])
+        caption = table.caption or " ".join([table.title + ".", *notes])
+        caption = f"{(table.caption or table.title).rstrip('.')}, continued." if first else caption
         lines += [
             *[r"\clearpage"] * bool(first),
             r"\begin{table*}" + r"\addtocounter{table}{-1}" * bool(first),
@@ -140,6 +157,7 @@ def as_latex(table: Table) -> str:
             *(r"\toprule", *head, r"\midrule", *rows[first : first + _ROWS_PER_PAGE], r"\bottomrule"),
             r"\end{tabular}}",
             rf"\caption{{{_tex(caption)}}}",
+            *[rf"\label{{{table.label}}}"] * bool(table.label and not first),
             *warnings,
             r"\end{table*}",
         ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from asqp.data.quads import Quad
 from asqp.metrics.diagnosis import errors_of, is_right, quads_of
 from asqp.metrics.errors import ERRORS
-from asqp.report.results import logged_predictions
+from asqp.report.summaries import logged_predictions
 from asqp.tracking.read import Log
 
 _PER_KIND = 2

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import jinja2
 import polars as pl
 
+from asqp.config.settings import OUTSIDE
 from asqp.errors import printable
-from asqp.plan.axes import cell_name
 from asqp.report.charts.chart import Chart
 from asqp.report.columns import estimated_width, name_columns
 from asqp.report.decisions import explain_pruning
@@ -62,11 +62,12 @@ def page(
         return [Download(Path(path).name, _address(path, files[path])) for path in paths if path in files]
 
     found, errors = findings(results), []
-    for finding in found:
+    others = results.cells.filter(pl.col("finished") > 0, pl.col("method") == OUTSIDE).rows(named=True)
+    for finding in (*found, *(each for each in findings(results, others) if each not in found)):
         run = results.finished.filter(pl.col("cell") == finding.cell["cell"]).row(0, named=True)
         log = results.logs.get(run["key"])
         errors.append((finding, run, mistakes(log) if log and results.has_text else []))
-    counts = dict(results.runs["status"].value_counts().iter_rows())
+    counts = dict(results.each_run.runs["status"].value_counts().iter_rows())
     template = templates().get_template("page.html")
     return template.render(
         sweep=results.sweep,
@@ -105,16 +106,22 @@ def _provenance(results: Results) -> list[tuple[str, str]]:
         if values := sorted({log.summary[name] for log in results.logs.values() if name in log.summary}):
             facts.append((title, ", ".join(values)))
     splits = results.sweep.get("data", ())
-    return facts + [(f"Checksum of {split['dataset']}, {split['split']}", split["digest"]) for split in splits]
+    return facts + [
+        (f"Checksum of {split['dataset']}, {split['split']}{_fold(split)}", split["digest"]) for split in splits
+    ]
+
+
+def _fold(row: Mapping[str, object]) -> str:
+    return f", fold {row['fold']}" if "fold" in row else ""
 
 
 def _runs(results: Results) -> Table:
     scores = ("dev_f1", "test_f1", "adv_f1")
     rows = [
-        [cell_name(run, results.axes), str(run["seed"]), run["wandb_id"] or ""]
+        [results.name(run, results.axes), f"{run['seed']}{_fold(run)}", run["wandb_id"] or ""]
         + [run["status"] + f": {run['error']}" * bool(run["error"])]
         + [number(run[name]) for name in scores]
-        for run in results.runs.iter_rows(named=True)
+        for run in results.each_run.runs.iter_rows(named=True)
     ]
     header = ["cell", "seed", "W&B id", "status", "dev F1", "test F1", "adversarial F1"]
     return Table("Runs: the ids are those that a score shows under the pointer", header, rows, 4, [], results.runs)

@@ -10,7 +10,21 @@ from asqp.config.settings import varying
 from asqp.plan.axes import APART, described, key, naming_setting, shown
 from asqp.report.layout import Layout
 from asqp.report.results import STATUSES, Results
-from asqp.report.table import PERCENT, Column, Row, Table, heading, in_order, marked, number, seeds, shared_notes
+from asqp.report.table import (
+    BESIDE_LABELS,
+    PERCENT,
+    SYSTEM,
+    Column,
+    Row,
+    Table,
+    heading,
+    in_order,
+    marked,
+    number,
+    seeds,
+    shared_notes,
+    with_system,
+)
 
 UPDATES = Column("updates", lambda row: number(row["updates"], ".0f"), ("updates",))
 _SEEDS = Column("seeds", seeds, STATUSES)
@@ -27,13 +41,16 @@ def pivot_table(
         across = tuple(name for name in results.axes if name == "dataset" and name not in layout.rows)
     down = [*layout.rows, *(name for name in results.axes if name not in (*layout.rows, *across))]
     listed = in_order(cells, down).rows(named=True)
+    if results.labels:
+        down = [*(name for name in down if name in BESIDE_LABELS), SYSTEM]
+        listed = with_system(results, listed, [*down, *across])
     grid = {(key(row, down), key(row, across)): row for row in listed}
     lines = {key(row, down): row for row in listed}
     tops = {key(row, across): row for row in in_order(cells, across).rows(named=True)}
 
     # A setting that follows the axes is shown where it is constant: beside the row, in the heading, or in each entry.
     beside, above, inside = list(down), list(across), []
-    for name in varying(results.chosen):
+    for name in () if results.labels else varying(results.chosen):
         if name in (*down, *across):
             continue
         if _follows(listed, name, down):
@@ -68,7 +85,7 @@ def pivot_table(
             frame[f"{names[top]} {figure}".strip()] = [grid.get((line, top), {}).get(figure) for line in lines]
     unit = PERCENT.replace("the finished seeds", f"{min(counts)} seed{'s' * (counts != {'1'})}") if alike else PERCENT
     table = Table(
-        title=f"{title}: {heading(results, [*beside, *above])}",
+        title=f"{title}: {heading(results, varying(results.chosen) if results.labels else [*beside, *above])}",
         header=[*beside, *(column.name for _, column in slots)],
         rows=rows,
         left=len(beside),
@@ -89,4 +106,4 @@ def _setting(name: str) -> Column:
 
 
 def _entry(row: Row | None, column: Column) -> str:
-    return column.show(row) if row and (row["finished"] or column is _SEEDS) else ""
+    return "" if row is None else column.show(row) if column is _SEEDS else column.entry(row)

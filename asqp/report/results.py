@@ -1,22 +1,25 @@
 """A sweep's results, rebuilt from its W&B logs: one row per run, and one per cell."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
 
-from asqp.config.settings import setting_names
+from asqp.config.settings import DEFAULTS, setting_names
 from asqp.errors import InputError, quoted, suggestion
-from asqp.metrics.breakdown import breakdown
-from asqp.plan.axes import free_axes, tabulated
+from asqp.plan.axes import cell_name, described, free_axes, tabulated
 from asqp.plan.baselines import Choice, choose_baselines
+from asqp.plan.conditions import LABEL
+from asqp.report.folds import pooled_log
 from asqp.report.pairing import Design, design_of, searched_settings
 from asqp.report.shared_work import counted_once
 from asqp.report.statistics import Score, difference, holm, resample
+from asqp.report.summaries import logged_predictions as logged_predictions
+from asqp.report.summaries import summary_with
 from asqp.tracking.read import UNREADABLE, Log
 
 SCORES = ("dev_f1", "test_precision", "test_recall", "test_f1", "adv_f1")
@@ -34,13 +37,15 @@ DIFFERENCE: dict[str, Any] = {"difference": pl.Float64, "paired_seeds": pl.Int64
     ("low", "high", "p", "p_holm"), pl.Float64
 )
 STATUSES = ("finished", "pruned", "failed", "pending")
+#: A cell's position, one of its runs as the sweep logged it, and the log that stands for that run.
+_Shown = tuple[int, dict[str, Any], Log | None]
 
 
 @dataclass
 class Results:
     #: What the sweep logged: its plan, decisions, statistics and provenance.
     sweep: dict[str, Any]
-    #: One row per run. `cell` is a position in `sweep["cells"]`. Work that runs share is counted on one of them.
+    #: One row per run, or per seed's folds. `cell` is a position in `sweep["cells"]`. Shared work is counted once.
     runs: pl.DataFrame
     #: The logs of the finished runs, by key.
     logs: dict[str, Log] = field(default_factory=dict)
@@ -48,10 +53,57 @@ class Results:
     pruned: dict[str, Log] = field(default_factory=dict)
     #: The whole sweep, if these are some of its cells. Differences and their correction are always the whole's.
     whole: "Results | None" = None
+    #: Under cross-validation, the same with a row and a log for each fold.
+    unpooled: "Results | None" = None
+    #: The logs of the search's trials.
+    trials: Sequence[Log] = ()
 
     def only(self, cells: Iterable[int]) -> "Results":
-        runs = counted_once(self.runs.filter(pl.col("cell").is_in(list(cells))), self.logs | self.pruned)
-        return replace(self, runs=runs, whole=self.whole or self)
+        runs = counted_once(self.runs.filter(pl.col("cell").is_in(cells := list(cells))), self.logs | self.pruned)
+        return replace(self, runs=runs, whole=self.whole or self, unpooled=self.unpooled and self.unpooled.only(cells))
+
+    @property
+    def each_run(self) -> "Results":
+        return self.unpooled or self
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The rows of `results.csv`. It has `select`, `selected_epoch`, `fold` and `label` only where they are used."""
+        runs, logs = self.each_run.runs, self.each_run.logs
+        if all(cell.get("select") in (None, DEFAULTS["select"]) for cell in self.settings):
+            runs = runs.drop("select")
+        else:
+            epochs = [logs[key].summary.get("selected_epoch") if key in logs else None for key in runs["key"]]
+            runs = runs.with_columns(selected_epoch=pl.Series(epochs, dtype=pl.Int64))
+        return self.with_labels(runs).drop("cell")
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        """What the key `labels` calls the cells that it names."""
+        return {index: cell["name"] for index, cell in enumerate(self.sweep["cells"]) if "name" in cell}
+
+    def with_labels(self, frame: pl.DataFrame) -> pl.DataFrame:
+        names = pl.Series(LABEL, list(map(self.labels.get, frame["cell"])), pl.String)
+        return frame.with_columns(names) if self.labels else frame
+
+    @cached_property
+    def selectable(self) -> list[dict[str, Any]]:
+        """As `settings`, with the labels, for conditions on the command line."""
+        return [cell | {LABEL: self.labels.get(index)} for index, cell in enumerate(self.settings)]
+
+    def name(self, cell: Mapping[str, Any], names: Sequence[str]) -> str:
+        """A row's label, with those of `names` that tell it from its namesakes. Without one, all of `names`."""
+        if (label := self.labels.get(cell["cell"])) is None:
+            return cell_name(cell, names)
+        own = described(cell, [name for name in names if name in self._axes_of_label.get(label, ())])
+        return ", ".join(filter(None, [label, own]))
+
+    @cached_property
+    def _axes_of_label(self) -> dict[str, list[str]]:
+        cells: dict[str, list[dict[str, Any]]] = {}
+        for index in self.labels.keys() & set(self.runs["cell"]):
+            cells.setdefault(self.labels[index], []).append(self.settings[index])
+        return {label: free_axes(its, (), searched_settings(self.sweep)) for label, its in cells.items()}
 
     @cached_property
     def settings(self) -> list[dict[str, Any]]:
@@ -84,7 +136,11 @@ class Results:
         if self.whole:
             return self.whole.summaries
         with ThreadPoolExecutor(8) as pool:  # a server's files come faster side by side
-            return dict(zip(self.logs, pool.map(_summary, self.logs.values()), strict=True))
+            return dict(
+                zip(
+                    self.logs, pool.map(partial(summary_with, entry="sentence_counts"), self.logs.values()), strict=True
+                )
+            )
 
     @cached_property
     def diagnoses(self) -> dict[str, dict[str, Any] | None]:
@@ -95,17 +151,26 @@ class Results:
     @cached_property
     def scores(self) -> dict[str, dict[int, dict[int, Score]]]:
         """For each of `TESTED`, each cell's finished scores by seed."""
-        if self.whole:
-            return self.whole.scores
+        return self.whole.scores if self.whole else self.scores_on(None)
+
+    def scores_on(self, test_set: str | None) -> dict[str, dict[int, dict[int, Score]]]:
+        """Scores with one name of `test_set` are resampled alike. By default it is each run's dataset."""
         found: dict[str, dict[int, dict[int, Score]]] = {name: {} for name in TESTED}
         for run in self.finished.select("cell", "seed", "key", "dataset", *TESTED).iter_rows(named=True):
-            counts = json.loads(self.summaries.get(run["key"], {}).get("sentence_counts", "[[]]"))
-            resampled = resample(counts, run["dataset"]) if counts[0] else {}
+            summary = self.summaries.get(run["key"], {})
+            counts, folds = json.loads(summary.get("sentence_counts", "[[]]")), summary.get("folds", ())
+            resampled = resample(counts, test_set or run["dataset"]) if counts[0] else {}
+            ratio = self._test_over_train(run["dataset"]) if folds else 0.0
             for name in TESTED:
                 if run[name] is not None:
-                    score = Score(run[name], resampled.get(name), len(counts[0]))
+                    score = Score(run[name], resampled.get(name), len(counts[0]), [fold[name] for fold in folds], ratio)
                     found[name].setdefault(run["cell"], {})[run["seed"]] = score
         return found
+
+    def _test_over_train(self, dataset: str) -> float:
+        splits = [split for split in self.sweep["data"] if split["dataset"] == dataset]
+        test, train = (sum(each["sentences"] for each in splits if each["split"] == name) for name in ("test", "train"))
+        return float(test / train)
 
     @cached_property
     def differences(self) -> pl.DataFrame:
@@ -142,6 +207,7 @@ class Results:
                 pl.col(setting_names(self.settings)).first(),
                 *((pl.col("status") == status).sum().alias(status) for status in STATUSES),
                 pl.col("share").filter(pl.col("status") == "pruned").max().alias("pruned_at"),
+                pl.col("dev_f1").filter(pl.col("status") == "pruned").mean().alias("pruned_dev_f1"),
             )
             .join(means, on="cell", how="left")
             .join(differences.rename({"difference": "vs_baseline"}), on="cell", how="left")
@@ -175,54 +241,50 @@ def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lam
         )
     head, sweep = _last_plan([log for log in logs if log.kind == "sweep" and log.config["sweep"] == name], note)
     attempts: dict[str, list[Log]] = {}
+    trials = {log.config["key"]: log for log in logs if log.kind == "trial" and log.config["sweep"] == name}
     for log in logs:
         if log.kind == "run":
             attempts.setdefault(log.config["key"], []).append(log)
 
-    settings = tabulated([cell["settings"] for cell in sweep["cells"]])
-    columns, rows, lost = setting_names(settings), [], 0
-    by_status: dict[str, dict[str, Log]] = {status: {} for status in STATUSES}
+    shown: list[_Shown] = []
     for index, cell in enumerate(sweep["cells"]):
         rung = next((decision["rung"] for decision in cell["decisions"] if not decision["kept"]), None)
-        for run in cell["runs"]:
-            shown = _attempt(attempts.get(run["key"], []), run["status"], rung, head)
-            summary = shown.summary if shown else {"status": "pending"}
-            if shown:
-                by_status[summary["status"]][run["key"]] = shown
-            lost += not shown and run["status"] != "pending"
-            rows.append(
-                {name: settings[index].get(name) for name in columns}
-                | {"seed": run["seed"], "status": summary["status"]}
-                | {name: summary.get(name) for name in _FIGURES}
-                | {"key": run["key"], "wandb_id": shown and shown.id, "profile": sweep["profile"], "cell": index}
-                | {"engine": summary.get("engine")}
-            )
-    if lost:
+        shown += [
+            (index, run, _attempt(attempts.get(run["key"], []), run["status"], rung, head)) for run in cell["runs"]
+        ]
+    if lost := sum(not log and run["status"] != "pending" for _, run, log in shown):
         note(
             f"Runs that have ended and have no whole log here, shown as pending: {lost}. Launch the sweep again to "
             "write their logs, or upload offline ones with `wandb sync`."
+        )
+    results = _results(sweep, shown)
+    if count := sweep.get("folds"):  # a seed's folds stand together
+        seeds = (shown[first : first + count] for first in range(0, len(shown), count))
+        pooled = [(*folds[0][:2], pooled_log([log for *_, log in folds])) for folds in seeds]
+        results = replace(_results(sweep, pooled), unpooled=results)
+    return replace(results, trials=list(trials.values()) if sweep.get("searches") else ())
+
+
+def _results(sweep: dict[str, Any], shown: Sequence[_Shown]) -> Results:
+    settings = tabulated([cell["settings"] for cell in sweep["cells"]])
+    columns, rows = setting_names(settings), []
+    by_status: dict[str, dict[str, Log]] = {status: {} for status in STATUSES}
+    for index, run, log in shown:
+        summary = log.summary if log else {"status": "pending"}
+        if log:
+            by_status[summary["status"]][run["key"]] = log
+        rows.append(
+            {name: settings[index].get(name) for name in columns}
+            | {name: run[name] for name in ("seed", "fold") if name in run}
+            | {"status": summary["status"]}
+            | {name: summary.get(name) for name in _FIGURES}
+            | {"key": run["key"], "wandb_id": log and log.id, "profile": sweep["profile"], "cell": index}
+            | {"engine": summary.get("engine")}
         )
     texts = dict.fromkeys(("wandb_id", "engine"), pl.String)
     runs = pl.DataFrame(rows, schema_overrides=_FIGURES | texts, infer_schema_length=None)
     finished, pruned = by_status["finished"], by_status["pruned"]
     return Results(sweep, counted_once(runs, finished | pruned), finished, pruned)
-
-
-def logged_predictions(log: Log) -> list[dict[str, Any]]:
-    """A run's rows of predictions as the store has them, or none if its log was copied without its table."""
-    try:
-        rows = log.predictions()
-        for row in rows:
-            row["counts"] = row["hits"], row["predicted_quads"], row["gold_quads"]
-            row |= {name: json.loads(row[name]) for name in ("gold", "predicted") if name in row}
-    except UNREADABLE:
-        return []
-    return rows
-
-
-def _summary(log: Log) -> dict[str, Any]:
-    """A log of asqp 0.1, or of a very large test set, has only the predictions that a breakdown is made from."""
-    return log.summary if "sentence_counts" in log.summary else breakdown(logged_predictions(log)) | log.summary
 
 
 def _last_plan(heads: Sequence[Log], note: Callable[[str], None]) -> tuple[Log, dict[str, Any]]:

@@ -5,6 +5,7 @@ import polars as pl
 from asqp.durations import duration
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import Results
+from asqp.report.summaries import updates_done
 from asqp.report.table import Table, heading, number
 
 _UPDATES = ("updates_done", "updates_saved")
@@ -12,23 +13,25 @@ _UPDATES = ("updates_done", "updates_saved")
 
 def pruning_table(results: Results) -> Table:
     """Runs that share a training count it once, as far as the furthest of them took it."""
-    logs = results.logs | results.pruned
-    ended = results.runs.filter(pl.col("status").is_in(["finished", "pruned"]))
+    logs = results.each_run.logs | results.each_run.pruned
+    ended = results.each_run.runs.filter(pl.col("status").is_in(["finished", "pruned"]))
     trainings = [logs[key].config.get("training_key", key) if key in logs else key for key in ended["key"]]
     ended = ended.with_columns(
         pl.col("share").fill_null(1.0),
         pl.col("train_seconds").fill_null(0),
         training=pl.Series(trainings, dtype=pl.String),
+        done=pl.Series([updates_done(logs[key]) if key in logs else None for key in ended["key"]], dtype=pl.Float64),
     )
+    ended = ended.with_columns(done=pl.coalesce(pl.col("done") / pl.col("updates"), "share"))  # as a share of them
     ended = ended.with_columns(pl.col("train_seconds").sum().over("training"))  # each row has only its part
-    rest = (1 - pl.col("share")) * (pl.col("share") == pl.col("share").max().over("training"))
+    rest = (1 - pl.col("done")) * (pl.col("share") == pl.col("share").max().over("training"))
     once = pl.col("share").rank("ordinal", descending=True).over("training") == 1
     frame = (
         ended.with_columns(
-            updates_done=pl.col("updates") * pl.col("share") * once,
+            updates_done=pl.col("updates") * pl.col("done") * once,
             updates_saved=pl.col("updates") * rest * once,
             seconds_spent=pl.col("train_seconds") * once,
-            seconds_saved=pl.col("train_seconds") / pl.col("share") * rest * once,
+            seconds_saved=pl.col("train_seconds") / pl.col("done") * rest * once,
         )
         .group_by("share", maintain_order=True)
         .agg(

@@ -30,6 +30,9 @@ class Score:
     value: float
     resampled: Array | None = None
     sentences: int = 0
+    #: Under cross-validation: the score of each fold, and the size of a fold's test set over that of its training set.
+    folds: Sequence[float] = ()
+    test_over_train: float = 0.0
 
 
 #: A cell's scores, by seed.
@@ -40,7 +43,7 @@ Seeds = Mapping[int, Score]
 class Difference:
     mean: float
     seeds: int
-    #: The 95% interval and the two-sided p-value. They need two seeds, and the counts of each sentence.
+    #: The 95% interval and the two-sided p-value. They need two seeds or folds, and the counts of each sentence.
     low: float | None = None
     high: float | None = None
     p: float | None = None
@@ -77,13 +80,14 @@ def difference(pairs: Sequence[tuple[Seeds, Seeds]]) -> Difference | None:
 
     The margin is Banerjee's for a sum of two variances, that over seeds and that over test sentences: each is scaled
     by the t quantile of its own degrees of freedom. Unlike a pooled estimate of those, this holds its level when a
-    few seeds happen to agree.
+    few seeds happen to agree. Under cross-validation it is Nadeau and Bengio's, for which one seed will do.
     """
     if not (seeds := sorted(set.intersection(*(set(cell) for pair in pairs for cell in pair)))):
         return None
     by_seed = [fmean(ours[seed].value - theirs[seed].value for ours, theirs in pairs) for seed in seeds]
     mean, count = fmean(by_seed), len(seeds)
-    if count < 2:
+    by_fold = _by_fold(pairs, seeds)
+    if count < 2 and by_fold is None:
         return Difference(mean, count)
     resampled, sizes = np.zeros((count, RESAMPLES)), []
     for ours, theirs in pairs:
@@ -93,23 +97,51 @@ def difference(pairs: Sequence[tuple[Seeds, Seeds]]) -> Difference | None:
             if one.resampled is None or other.resampled is None or min(sizes[-2:]) < 2:
                 return Difference(mean, count)
             resampled[row] += (one.resampled - other.resampled) / len(pairs)
-    of_seeds, covariance = variance(by_seed) / count, np.cov(resampled)
-    of_bootstrap = max(0.0, float(covariance.mean()))
-    if of_seeds + of_bootstrap < 1e-12:  # the same counts for every seed and sentence
+    of_bootstrap = float(np.var(resampled.mean(0), ddof=1))
+    # The parts are variances of the mean, each with the number of values that it was estimated from.
+    if by_fold is None:
+        # One run's luck with single sentences is in the variance over seeds already, so only what seeds share is added.
+        parts = [(variance(by_seed) / count, count), (_shared_variance(resampled), min(sizes))]
+    else:
+        ratio = fmean(cell[seed].test_over_train for pair in pairs for cell in pair for seed in seeds)
+        parts = [(_over_folds(by_fold, ratio), by_fold.shape[1])]
+    if of_bootstrap + sum(part for part, _ in parts) < 1e-12:  # the same counts for every seed and sentence
         return Difference(mean, count, mean, mean, float(abs(mean) < 1e-9))
-    # One run's luck with single sentences is in the variance over seeds already, so only what seeds share is added.
-    of_sentences = max(0.0, float(covariance.sum() - covariance.trace()) / (count * (count - 1)))
-    sentences = min(sizes)
 
     def margin(level: float) -> float:
-        """Never below the bootstrap's alone, which a sum of two estimates may be by chance."""
-        t_seeds, t_sentences = (-float(stdtrit(size - 1, level / 2)) for size in (count, sentences))
-        both = math.hypot(t_seeds * of_seeds**0.5, t_sentences * of_sentences**0.5)
-        return max(both, t_sentences * of_bootstrap**0.5)
+        """Never below the bootstrap's alone, which an estimate from a few values may be by chance."""
+        *own, least = (
+            -float(stdtrit(size - 1, level / 2)) * part**0.5 for part, size in (*parts, (of_bootstrap, min(sizes)))
+        )
+        return float(max(math.hypot(*own), least))
 
     reach = margin(LEVEL)
     low, high = max(mean - reach, min(mean, -_WIDEST)), min(mean + reach, max(mean, _WIDEST))
     return Difference(mean, count, low, high, _level_at(abs(mean), margin))
+
+
+def _by_fold(pairs: Sequence[tuple[Seeds, Seeds]], seeds: Sequence[int]) -> NDArray[np.float64] | None:
+    """(seeds, folds): the mean difference of the pairs, if the cells are cross-validated."""
+    if not all(cell[seed].folds for pair in pairs for cell in pair for seed in seeds):
+        return None
+    each = [[np.subtract(ours[seed].folds, theirs[seed].folds) for seed in seeds] for ours, theirs in pairs]
+    return np.asarray(np.mean(each, axis=0))
+
+
+def _over_folds(by_fold: NDArray[np.float64], test_over_train: float) -> float:
+    """Folds share most of their training sentences, so their mean varies more than that of independent values.
+
+    What a seed does to all of its folds alike does not show in their spread, and is added.
+    """
+    seeds, folds = by_fold.shape
+    of_seeds = _shared_variance(by_fold.T) / seeds if seeds > 1 else 0.0
+    return (1 / folds + test_over_train) * float(np.var(by_fold.mean(0), ddof=1)) + of_seeds
+
+
+def _shared_variance(rows: NDArray[np.float64]) -> float:
+    """The mean covariance of two different rows."""
+    covariance = np.cov(rows)
+    return max(0.0, float(covariance.sum() - covariance.trace()) / (len(rows) * (len(rows) - 1)))
 
 
 def _level_at(size: float, margin: Callable[[float], float]) -> float:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import ABLATIONS, ABOUT, DEFAULTS, setting_names, varying
+from asqp.config.settings import ABLATIONS, ABOUT, DEFAULTS, OUTSIDE, setting_names, varying
 from asqp.plan.axes import OUTER, Values, key, naming_setting, outer_first, shown
+from asqp.plan.conditions import LABEL
 from asqp.report.data_warnings import warning_notes
 from asqp.report.results import STATUSES, Results
 
@@ -17,7 +18,9 @@ Row = dict[str, Any]
 Place = tuple[int, int]
 PERCENT = "Percent, mean ± standard deviation over the finished seeds."
 #: Scores compete for bold where these agree. A setting that no search may choose decides what is scored.
-_SAME_DATA = ("fraction", "probe", *(name for name, about in ABOUT.items() if not about.searchable))
+_SAME_DATA = ("fraction", "probe", "test_set", *(name for name, about in ABOUT.items() if not about.searchable))
+#: Under `labels`, these keep columns of their own, and the column `SYSTEM` names each row's cell.
+BESIDE_LABELS, SYSTEM = ("dataset", "fraction"), "system"
 #: A heading names these if the cells share another value than the default.
 _NOTABLE = ("fraction", "method", "recipe", "loss")
 
@@ -38,6 +41,9 @@ class Table:
     marks: dict[Place, str] = field(default_factory=dict)
     #: The W&B ids of the runs behind a figure.
     runs: dict[Place, str] = field(default_factory=dict)
+    #: The user's own caption, and the name for LaTeX's `\ref`.
+    caption: str | None = None
+    label: str | None = None
 
 
 class Column(NamedTuple):
@@ -46,6 +52,11 @@ class Column(NamedTuple):
     #: The figures that it shows. If `best` is `max` or `min`, cells are ranked by the first.
     figures: tuple[str, ...] = ()
     best: str | None = None
+    #: Whether a cell whose runs were pruned has it too.
+    of_pruned: bool = False
+
+    def entry(self, row: Row) -> str:
+        return self.show(row) if row["finished"] or (self.of_pruned and row["pruned"]) else ""
 
 
 def mean(name: str, figure: str, spread: bool = False, best: str | None = "max") -> Column:
@@ -74,20 +85,30 @@ def cell_table(
     """A row for each of `cells`: its settings, its seeds, its `words`, then `columns`. CSV has `figures` for those."""
     names = outer_first(varying(results.chosen)) or [naming_setting(results.chosen)]
     cells = in_order(cells, [name for name in names if name in OUTER])
-    left, listed = len(names) + 1 + len(words), cells.rows(named=True)
+    listed, beside = cells.rows(named=True), names
+    if results.labels:
+        beside = [*(name for name in names if name in BESIDE_LABELS), SYSTEM]
+        listed = with_system(results, listed, beside)
+    left = len(beside) + 1 + len(words)
     rows = [
-        [shown(row[name]) for name in names]
+        [shown(row[name]) for name in beside]
         + [seeds(row), *(str(row[name]) for name in words)]
-        + [column.show(row) if row["finished"] else "" for column in columns]
+        + [column.entry(row) for column in columns]
         for row in listed
     ]
     entries = [((r, c), row, column) for r, row in enumerate(listed) for c, column in enumerate(columns, left)]
-    kept = dict.fromkeys([*names, "dataset", "eval_limit"])
-    frame = cells.select(*kept, *STATUSES, "pruned_at", *words, *figures)
+    kept = dict.fromkeys([*[LABEL] * bool(results.labels), *names, "dataset", "eval_limit"])
+    frame = results.with_labels(cells).select(*kept, *STATUSES, "pruned_at", *words, *figures)
     frame = frame.with_columns(profile=pl.lit(results.sweep["profile"]), runs=cells["runs"])
-    header = [*names, "seeds", *words, *(column.name for column in columns)]
+    header = [*beside, "seeds", *(word.replace("_", " ") for word in words), *(column.name for column in columns)]
     notes = [unit, *shared_notes(results, listed), *notes] if rows else notes
     return marked(Table(f"{title}: {heading(results, names)}", header, rows, left, notes, frame), entries)
+
+
+def with_system(results: Results, cells: Iterable[Row], shown_apart: Sequence[str]) -> list[Row]:
+    """Each row with its name, which leaves out the settings that the table shows elsewhere."""
+    names = [name for name in results.axes if name not in shown_apart]
+    return [row | {SYSTEM: results.name(row, names)} for row in cells]
 
 
 def in_order(cells: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -130,6 +151,11 @@ def shared_notes(results: Results, cells: Iterable[Values] | None = None) -> lis
     if limits := sorted({cell["eval_limit"] for cell in results.chosen if "eval_limit" in cell}):
         most = " or ".join(map(str, limits))
         notes.append(f"eval_limit: scored on a fixed sample of at most {most} dev and test sentences.")
+    if folds := results.sweep.get("folds"):
+        notes.append(f"Cross-validation: a seed's test scores pool its {folds} folds, and its dev F1 is their mean.")
+    paths = [cell["predictions.path"] for cell in results.chosen if cell["method"] == OUTSIDE]
+    if any("{seed}" not in path for path in paths) and results.runs["seed"].n_unique() > 1:
+        notes.append("One file of another system's predictions stands for every seed, so its own spread is not known.")
     for missing, stand_in in results.sweep["stand_ins"].items():
         notes.append(f"The dataset {stand_in} stands in for {missing}, which was not available.")
     if any(cell["dataset"] == "sample" for cell in results.chosen):

@@ -1,6 +1,6 @@
 """The tables of scores: F1, the robustness gap, and the ablation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -12,8 +12,10 @@ from asqp.report.layout import Layout
 from asqp.report.pivot import UPDATES, pivot_table
 from asqp.report.published import with_published
 from asqp.report.results import Results
+from asqp.report.statistics import LEVEL
 from asqp.report.table import Column, Row, Table, cell_table, mean, number
 
+_NAMED_BASELINES = 3
 GAP_COLUMNS = [
     mean("standard F1", "standard_f1", spread=True),
     mean("adversarial F1", "adv_f1", spread=True),
@@ -21,6 +23,7 @@ GAP_COLUMNS = [
     Column("drop rate", lambda row: (text := number(row["drop_rate"], ".1f")) and f"{text}%", ("drop_rate",), "min"),
 ]
 GAP_FIGURES = [figure for column in GAP_COLUMNS for figure in column.figures]
+_DEV = mean("dev F1", "dev_f1")._replace(of_pruned=True)
 _TEST = [mean("precision", "test_precision"), mean("recall", "test_recall"), mean("test F1", "test_f1", spread=True)]
 
 
@@ -34,12 +37,16 @@ def f1_table(results: Results, layout: Layout | None = None) -> Table:
     if cut := results.runs["train_cut_off"].max():
         notes.append(f"Training targets that lost their end to max_tokens: up to {cut!s} in a run.")
     notes += _cut_off(results, "test")
+    cells = cells.with_columns(pl.col("dev_f1").fill_null(pl.col("pruned_dev_f1")))
+    if has_pruned := bool(((cells["finished"] == 0) & (cells["pruned"] > 0)).any()):
+        notes.append("A pruned cell's dev F1 is that at the rung where it stopped. It was not tested.")
     if layout:
-        return pivot_table("F1", results, cells, [*_TEST, *published], notes, layout)
+        columns, stars = _starred(results, [*_TEST, *published, *[_DEV] * has_pruned])
+        return pivot_table("F1", results, cells, columns, notes + stars, layout)
 
     columns = [
         *[UPDATES] * (cells["updates"].drop_nulls().n_unique() > 1),
-        mean("dev F1", "dev_f1"),
+        _DEV,
         *_TEST,
         *published,
     ]
@@ -49,8 +56,9 @@ def f1_table(results: Results, layout: Layout | None = None) -> Table:
         notes += ["Differences are in test F1, over the same seeds.", *baseline_choice_notes(results)]
         notes += test_notes(cells)
     if (cells["finished"] > 0).sum() > 1:
-        for best in best_cells(results):
+        for best in (best for best in best_cells(results) if None not in (best["dev_f1"], best["test_f1"])):
             name = label(results.settings[best["cell"]], varying(results.chosen))
+            name = results.name(best, results.axes) if best["cell"] in results.labels else name
             notes.append(f"Best by dev F1: {name}, with test F1 {best['test_f1']:.2f}.")
     figures = ["updates", "dev_f1", "test_precision", "test_recall", "test_f1", "test_f1_std", "test_f1_published"]
     return cell_table(
@@ -75,7 +83,8 @@ def robustness_table(results: Results, layout: Layout | None = None) -> Table:
         notes.append(f"Paper's gap: from {citations}, on rewrites of its own.")
     notes += _cut_off(results, "adv")
     if layout:
-        return pivot_table("Robustness gap", results, cells, columns, notes, layout)
+        columns, stars = _starred(results, columns)
+        return pivot_table("Robustness gap", results, cells, columns, notes + stars, layout)
     return cell_table("Robustness gap", results, cells, columns, [*GAP_FIGURES, "adv_coverage", "paper_gap"], notes)
 
 
@@ -110,6 +119,22 @@ def text_notes(cells: pl.DataFrame) -> list[str]:
     if "terms" in cells["gate"].to_list():
         notes.append("gate: terms checks no rewrite for new adjectives, negation or fluency.")
     return notes
+
+
+def _starred(results: Results, columns: Sequence[Column]) -> tuple[list[Column], list[str]]:
+    """For a wide table, which has no room for the tests: the columns with a star where one is passed, and its notes."""
+    tests = results.differences.filter(pl.col("score").is_in([column.figures[0] for column in columns]))
+    passed = set(tests.filter(pl.col("p_holm") < LEVEL).select("cell", "score").iter_rows())
+
+    def starred(column: Column) -> Column:
+        return column._replace(show=lambda row: column.show(row) + "*" * ((row["cell"], column.figures[0]) in passed))
+
+    whole = results.whole or results
+    axes = [name for name in whole.axes if name not in ("dataset", "fraction")]
+    names = dict.fromkeys(whole.name(whole.settings[cell] | {"cell": cell}, axes) for cell in tests["baseline"])
+    against = f"its baseline ({'; '.join(names)})" if len(names) <= _NAMED_BASELINES else "its baseline"
+    notes = [f"Each cell is tested against {against}."] * tests["p"].is_not_null().any()
+    return list(map(starred, columns)), notes + test_notes(tests, star=True)
 
 
 def _versus(results: Results, show: Callable[[Row], str]) -> Callable[[Row], str]:

@@ -274,7 +274,7 @@ class Dispatcher:
             self._listener.note(message)
 
     def _name(self, run: Run) -> str:
-        return f"{self._schedule.plan.labels[run.cell]} seed={run.seed}"
+        return f"{self._schedule.plan.labels[run.cell]} {run.tag}"
 
     def _settle(self, runs: Sequence[Run]) -> None:
         self._log_runs(runs)

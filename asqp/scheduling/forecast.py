@@ -79,7 +79,8 @@ class Forecast:
             rungs = schedule.prune.rungs
             passing = dict.fromkeys(rungs, schedule.prune.keep)
             for study in schedule.studies:
-                if count := schedule.unproposed(study) * len(schedule.search.seeds or [None]):
+                runs = len(schedule.search.seeds or [None]) * len(schedule.plan.inputs.folds)
+                if count := schedule.unproposed(study) * runs:
                     ends = reachable(schedule.sweep, study)
                     seconds = fmean(self._seconds(schedule, end, 0, list(rungs), passing, True) for end in ends)
                     yield from [(seconds, self.placement.allocation(ends[0]).slots)] * count
@@ -113,10 +114,11 @@ class Forecast:
 
     def _scoring(self, schedule: Schedule, reached: dict[str, float]) -> float:
         """Orders are scored early, so a sweep that has begun is taken to have its scores."""
-        if reached or len(schedule.pending()) < len(schedule.plan.runs):
+        cells = [cell for cell in schedule.plan.runs_of if not cell.left_out]
+        if reached or len(schedule.pending()) < sum(len(schedule.plan.runs_of[cell]) for cell in cells):
             return 0.0
         most: dict[object, float] = {}
-        for cell in schedule.plan.runs_of:
+        for cell in cells:
             settings, cost = cell.settings, self.cost(cell.settings)
             subsets = len(schedule.plan.spec.seeds) if settings.subset == "random" else 1
             # The seeds' subsets overlap.

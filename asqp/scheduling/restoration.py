@@ -8,16 +8,25 @@ from asqp.plan.plan import Plan, Run, Segment
 from asqp.scheduling.schedule import Schedule
 from asqp.store.best import best_run
 from asqp.store.checksums import is_whole_checkpoint
-from asqp.store.history import History
+from asqp.store.history import History, RecordedCell
 from asqp.store.store import END, Record, Store
 
 
 def lost_runs(plan: Plan, history: History, store: Store) -> list[Run]:
-    """For each dataset, the best run if the plan has it and the store lacks its weights."""
+    """For each dataset, the best run if the plan has it and the store lacks its weights.
+
+    Under `--only` it is the best of that part, which `asqp export --where` can then take.
+    """
     if plan.spec.keep_weights == "none":
         return []
     runs, datasets = {run.key: run for run in plan.runs}, dict.fromkeys(cell.settings.dataset for cell in plan.runs_of)
-    best = [runs[found.run.key] for name in datasets if (found := best_run(history, store, name)) and found.run.planned]
+    chosen = {run.key for run in plan.runs if not run.cell.left_out}
+
+    def is_chosen(cell: RecordedCell) -> bool:
+        return not plan.file.only or any(run.key in chosen for run in cell.runs)
+
+    found = (best_run(history, store, name, among=is_chosen) for name in datasets)
+    best = [runs[each.run.key] for each in found if each and each.run.planned]
     return [run for run in best if not is_whole_checkpoint(store.checkpoint(run.training_key, END))]
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from asqp.plan.grid import Cell
 from asqp.plan.plan import Run
 from asqp.scheduling.schedule import Schedule
-from asqp.store.history import History, RecordedCell, identity_of
+from asqp.store.history import History, RecordedCell, by_seed, identity_of
 from asqp.store.store import END, Store
 
 
@@ -72,5 +72,5 @@ class Retention:
     def _scores(self, recorded: RecordedCell | None, cell: Cell | None) -> dict[int, float]:
         """Dev F1 by seed, from earlier launches and from this one."""
         runs = self._schedule.plan.runs_of[cell] if cell else []
-        finals = {run.seed: final for run in runs if (final := self._schedule.records[run.key].final) is not None}
+        finals = by_seed((run.seed, self._schedule.records[run.key].final) for run in runs)
         return (recorded.scores if recorded else {}) | finals

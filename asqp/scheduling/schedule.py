@@ -43,8 +43,13 @@ class Schedule:
         self._queues: dict[Hashable, list[tuple[tuple[float, ...], int]]] = defaultdict(list)
         self._queued: set[Run] = set()
         self._put_off: set[Run] = set()
+        #: The cells that go on unranked, since their rivals are left to another launch.
+        self._unrivalled: set[Cell] = set()
         self._populate()
         self._review(self.plan.runs_of)
+        if any(cell.left_out for cell in plan.runs_of):
+            self._unrivalled = self._waiting_for_others()
+            self._enqueue(self._order)
 
     @property
     def brackets(self) -> list[list[Cell]]:
@@ -62,7 +67,8 @@ class Schedule:
         return Counter(map(self.status, self._order))
 
     def pending(self) -> list[Run]:
-        return [run for run in self._order if self.status(run) == "pending"]
+        """Those that this launch is to run."""
+        return [run for run in self._order if self.status(run) == "pending" and not run.cell.left_out]
 
     def arrange(self, length: Callable[[Run], float], lane: Callable[[Run], Hashable]) -> None:
         """From now on, long runs start first. Runs that take the same resources are in the same `lane`."""
@@ -94,7 +100,7 @@ class Schedule:
         self._put_off.discard(first)
         self.busy.add(first.training_key)
         runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
-        stop = min(self.verdicts[run.cell].reach for run in runs)
+        stop = min(self._reach(run.cell) for run in runs)
         return Segment(runs, stop, bool(self.prune.rungs), self.plan.spec.prune.rungs)
 
     def complete(self, segment: Segment, records: Mapping[str, Record]) -> list[Run]:
@@ -159,8 +165,24 @@ class Schedule:
         return -longest, *bracket, -self._length(run)
 
     def _ready(self, run: Run) -> bool:
-        reach = self.verdicts[run.cell].reach
-        return self.status(run) == "pending" and (reach == END or self._lacks_score(run, reach))
+        reach, is_due = self._reach(run.cell), self.status(run) == "pending" and not run.cell.left_out
+        return is_due and (reach == END or self._lacks_score(run, reach))
+
+    def _reach(self, cell: Cell) -> float:
+        return END if cell in self._unrivalled else self.verdicts[cell].reach
+
+    def _waiting_for_others(self) -> set[Cell]:
+        """The cells whose verdicts need a score of a cell that `--only` leaves out: as a rival, or as its twin."""
+        waiting = {
+            run.cell
+            for run in self._order
+            if run.cell.left_out and self.status(run) == "pending" and self._lacks_score(run, END)
+        }
+        while True:
+            brackets = {self._bracket_of[each] for cell in waiting for each in (cell, cell.twin) if each}
+            if (more := {cell for cell, bracket in self._bracket_of.items() if bracket in brackets}) == waiting:
+                return waiting
+            waiting = more
 
     def _lacks_score(self, run: Run, reach: float) -> bool:
         return any(rung <= reach and rung not in self.records[run.key].scores for rung in self.prune.rungs)
@@ -173,7 +195,9 @@ class Schedule:
             changed |= dict.fromkeys(cell for cell in verdicts if verdicts[cell] != self.verdicts.get(cell))
             self.verdicts |= verdicts
         for stratum in {self._stratum_of[cell] for cell in changed if self._has_new_final(cell)}:
-            if (leader := self.best(self.strata[stratum])) is not self._leaders.get(stratum):
+            if (
+                leader := self.best(cell for cell in self.strata[stratum] if not cell.left_out)
+            ) is not self._leaders.get(stratum):
                 self._leaders[stratum] = leader
                 changed |= dict.fromkeys(self.strata[stratum])
         runs = [run for cell in changed for run in self.plan.runs_of[cell]]

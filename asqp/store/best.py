@@ -1,9 +1,11 @@
 """A sweep's best run on a dataset: the one that `asqp export` takes, and whose weights a launch brings back."""
 
+from collections.abc import Callable
 from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
+from asqp.config.settings import OUTSIDE
 from asqp.store.history import History, RecordedCell, RecordedRun
 from asqp.store.store import Store
 
@@ -15,12 +17,19 @@ class Best(NamedTuple):
     passed_over: RecordedCell | None
 
 
-def best_run(history: History, store: Store, dataset: str, last_launch: bool = False) -> Best | None:
+def best_run(
+    history: History,
+    store: Store,
+    dataset: str,
+    last_launch: bool = False,
+    among: Callable[[RecordedCell], bool] = lambda _: True,
+) -> Best | None:
     """The cell with the best mean dev F1 over all launches, and of its seeds the one with the best.
 
     A run of the last launch counts even without its weights, since the same command brings them back.
     """
     cells = [cell for cell in history.cells if cell.settings["dataset"] == dataset and not cell.outdated]
+    cells = [cell for cell in cells if cell.settings["method"] != OUTSIDE and among(cell)]
     if last_launch:
         planned = ([run for run in cell.runs if run.planned] for cell in cells)
         cells = [

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from asqp.config.settings import OUTSIDE
 from asqp.errors import InputError
 from asqp.store import open_store
 from asqp.store.checksums import StoredFile
@@ -98,7 +99,8 @@ class _Cleaning:
 
 def _described(history: History) -> dict[tuple[str, str], str]:
     return {
-        (history.name, run.training_key): f"{label} seed={run.seed} (dev F1 {run.dev_f1:.2f})"
+        (history.name, run.training_key): f"{label} {run.tag} (dev F1 {run.dev_f1:.2f})"
         for cell, label in reversed(list(zip(history.cells, history.labels(), strict=True)))
         for run in cell.finished
+        if cell.settings["method"] != OUTSIDE
     }

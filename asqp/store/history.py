@@ -6,7 +6,9 @@
 import json
 import math
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -30,6 +32,11 @@ class RecordedRun(BaseModel):
     dev_f1: float | None = None
     #: Whether the last launch has it.
     planned: bool = True
+    fold: int | None = None
+
+    @property
+    def tag(self) -> str:
+        return run_tag(self.seed, self.fold)
 
 
 class RecordedCell(BaseModel):
@@ -40,6 +47,8 @@ class RecordedCell(BaseModel):
     backbone: dict[str, str] | None = None
     #: The `name` and `identity` of each plugin that it uses, by the setting that names a class of it.
     plugins: dict[str, dict[str, Any]] = {}
+    #: What the key `labels` calls it.
+    name: str | None = None
     #: Whether an earlier launch took all of its seeds to their end.
     concluded: bool = False
     #: Whether its data, its backbone, its teacher or its plugins have changed since.
@@ -62,7 +71,7 @@ class RecordedCell(BaseModel):
     @property
     def scores(self) -> dict[int, float]:
         """Dev F1 by seed."""
-        return {run.seed: run.dev_f1 for run in self.runs if run.dev_f1 is not None}
+        return by_seed((run.seed, run.dev_f1) for run in self.runs)
 
     @property
     def mean(self) -> float:
@@ -76,7 +85,7 @@ class History(BaseModel):
     launched: float = 0
     #: Those of the last launch come first.
     cells: list[RecordedCell] = []
-    #: For each dataset: its `categories`, `style`, `dev_sentences` and `warnings`.
+    #: For each dataset: its `categories`, `style`, `dev_sentences`, `warnings`, and perhaps `fold_categories`.
     datasets: dict[str, dict[str, Any]] = {}
     #: The trainings for which the last launch has a run or a trial left to do.
     unfinished: list[str] = []
@@ -99,6 +108,17 @@ class History(BaseModel):
     def save(self, store: Store) -> None:
         with suppress(OSError):  # a full disk is for the tasks to report
             store.add_document(HISTORIES, self.name, self.model_dump())
+
+
+def run_tag(seed: int, fold: int | None) -> str:
+    """What tells a run from the others of its cell, such as `seed=5 fold=2`."""
+    return f"seed={seed}" + f" fold={fold}" * bool(fold)
+
+
+def by_seed(scores: Iterable[tuple[int, float | None]]) -> dict[int, float]:
+    """For each seed, the mean over those of its folds that have a score."""
+    known = sorted((seed, score) for seed, score in scores if score is not None)
+    return {seed: fmean(score for _, score in its) for seed, its in groupby(known, lambda pair: pair[0])}
 
 
 def read_history(store: Store, name: str) -> History | None:
@@ -164,5 +184,6 @@ def _run_in_status(run: dict[str, Any]) -> RecordedRun:
         key=run["key"],
         training_key=run["training_key"],
         status="pending" if run["status"] == "running" else run["status"],
-        dev_f1=run["dev_f1"][-1][1] if run["status"] == "finished" else None,
+        dev_f1=run["dev_f1"][-1][1] if run["status"] == "finished" and run["dev_f1"] else None,
+        fold=run.get("fold"),
     )

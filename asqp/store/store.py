@@ -20,6 +20,8 @@ from asqp.version import __version__
 FORMAT = 1
 #: The share of training that a finished run has behind it.
 END = 1.0
+#: What scheduling takes for the dev F1 of another system whose predictions do not cover dev.
+NO_DEV = -1.0
 #: What follows a sweep's name where its search claims weights.
 CLAIM = "@search"
 #: What the keys of a sweep's runs start with while its search goes on.
@@ -156,7 +158,7 @@ class Store(ABC):
         raise DamagedFile(file)
 
     def document(self, kind: str, key: str) -> dict[str, Any] | None:
-        """One of `rewrites`, `studies`, `sweeps`, `models` or `throughput`, if it is there and whole."""
+        """One of `rewrites`, `studies`, `sweeps`, `models`, `epochs` or `throughput`, if it is there and whole."""
         return self._read(file) if (file := self._file(kind, f"{key}.json")).exists() else None
 
     def add_document(self, kind: str, key: str, value: Mapping[str, Any]) -> None:
@@ -208,7 +210,14 @@ class Store(ABC):
         """The steps that are saved between rungs."""
         return sorted(int(file.name[5:-3]) for file in self._files("trainings", training, start="step-", end=".pt"))
 
+    def best_checkpoint(self, training: str, step: int) -> StoredFile:
+        """The weights of the best epoch so far, under `select: best-dev`."""
+        return self._file("trainings", training, f"best-{step}.pt")
+
     def drop_step_checkpoints(self, training: str, below: float = float("inf")) -> None:
+        """Without `below` the training is over, and so the best epoch's goes too."""
+        for file in self._files("trainings", training, start="best-", end=".pt") if below == float("inf") else ():
+            file.unlink(missing_ok=True)
         for step in self.step_checkpoints(training):
             if step < below:
                 self.step_checkpoint(training, step).unlink(missing_ok=True)
@@ -290,7 +299,7 @@ class Store(ABC):
         return {run: self.record(run) for run in runs}
 
     def record(self, run: str) -> Record:
-        scores = {share: found["scores"]["dev_f1"] for share, found in self.measurements(run).items()}
+        scores = {share: found["scores"].get("dev_f1", NO_DEV) for share, found in self.measurements(run).items()}
         final = scores.pop(END, None)
         return Record(scores, final)
 

@@ -1,5 +1,6 @@
 """Training a method as far as a rung or to its end, from wherever its checkpoints have got to."""
 
+import math
 import random
 import sys
 import time
@@ -17,14 +18,17 @@ from asqp.digests import digest
 from asqp.methods.method import Method
 from asqp.model.batching import step_at
 from asqp.registry import METHODS, ORDER_STRATEGIES
-from asqp.store.store import example_key
+from asqp.store.store import END, example_key
 from asqp.targets.orders import OrderStrategy, is_strategy
+from asqp.tasks.best_epoch import BestEpoch
 from asqp.tasks.checkpoints import Checkpoints
 from asqp.tasks.scoring import ScoringTask
 from asqp.tasks.task import OutOfTime, Reporter, Spent, Task, TaskContext
 
 #: The checkpoints of a method that does not count its updates are named by millionths of its training.
 _NOMINAL_STEPS = 1_000_000
+#: Under `select: best-dev`, a plugin's training that goes by `steps` counts as so many epochs.
+_NOMINAL_EPOCHS = 10
 
 
 class TrainingTask(Task, frozen=True):
@@ -47,6 +51,8 @@ class TrainingTask(Task, frozen=True):
     models: dict[str, str] = Field(default_factory=dict)
     #: The least time between two checkpoints at an epoch's end, or `None` to save by time alone.
     checkpoint_minutes: float | None = 0
+    #: The key of another system's stored predictions.
+    given: str | None = None
 
     def run(self, context: TaskContext, reporter: Reporter) -> Spent:
         notes: list[str] = []
@@ -119,11 +125,20 @@ class Training:
             device=context.device(),
             _supervisor=self,
             **({} if self.orders is None else {"orders": self.orders}),
+            **({"given": context.store.rows(task.given)} if task.given else {}),
         )
         #: Of the whole training, if the method counts them.
         self.updates = self.method.start_training(self.examples)
         self.steps = self.updates or _NOMINAL_STEPS
         self.checkpoints = Checkpoints(context.store, task.key, task.checkpoint_minutes, self)
+        self.best_epoch: BestEpoch | None = None
+
+    def select_by(self, score: Callable[[], float]) -> None:
+        """From now on `score` is called after each epoch, and the training ends with the weights that did best."""
+        settings = self.task.settings
+        epoch = self.method.epoch_share() or 1 / (_NOMINAL_EPOCHS if settings.steps else settings.epochs)
+        ends = [n * epoch for n in range(1, math.ceil(round(1 / epoch, 6)))] + [END]
+        self.best_epoch = BestEpoch(self, self.context.store, self.task.key, ends, score)
 
     def visible(self, settings: Settings) -> Any:
         """The settings as the method sees them. Its backbone is a name that loads from any folder."""
@@ -136,8 +151,22 @@ class Training:
 
     def advance(self, share: float) -> None:
         """Brings the method to this share of its training. It is saved if the task ends there, or if that is due."""
+        self.checkpoints.resume(until := self.step_of(share))
+        for end in self.best_epoch.stops(until) if self.best_epoch else ():
+            assert self.best_epoch
+            self._train_to(end)
+            self.best_epoch.end_epoch()
+            if self.step < until:
+                self._pause_if_due(ends_epoch=True)
+        self._train_to(share)
+        if share == END and self.best_epoch:
+            self.checkpoints.wait()  # a write may still be reading the weights
+            self.best_epoch.end_training()
+        if share == self.task.stop or self.checkpoints.keeps_rung():
+            self.checkpoints.save_share(share)
+
+    def _train_to(self, share: float) -> None:
         self._until = self.step_of(share)
-        self.checkpoints.resume(self._until)
         if (first := self.step) < self._until:
             self._seed_generators()
             self.method.trained_share, self._call_began = self.step / self.steps, time.perf_counter()
@@ -148,12 +177,11 @@ class Training:
                 self._count_seconds()
                 self._call_began = None
                 self.spent.trained += (self.step - first) / self.steps
-        if share == self.task.stop or self.checkpoints.keeps_rung():
-            self.checkpoints.save_share(share)
 
-    def logged_step(self) -> int:
+    def logged_step(self, step: int | None = None) -> int:
         """The x of the run's curves: updates, or percent of the training for a method that does not count them."""
-        return self.step if self.updates else round(100 * self.step / self.steps)
+        step = self.step if step is None else step
+        return step if self.updates else round(100 * step / self.steps)
 
     def log(self, name: str, value: float) -> None:
         self.record["logged"].setdefault(name, []).append(value)
@@ -163,13 +191,17 @@ class Training:
             return
         self.step = min(max(step_at(share, self.steps), self.step), self._until)
         self._count_seconds()
-        if self.step < self._until and self.context.is_late:
-            self.checkpoints.save_step()
-            raise OutOfTime(self.spent)
-        if self.step < self._until and self.checkpoints.is_due(ends_epoch):
-            self.checkpoints.save_step()
+        if self.step < self._until:
+            self._pause_if_due(ends_epoch)
         self._report(self.step / self.steps)
         self._call_began = time.perf_counter()
+
+    def _pause_if_due(self, ends_epoch: bool) -> None:
+        if self.context.is_late:
+            self.checkpoints.save_step()
+            raise OutOfTime(self.spent)
+        if self.checkpoints.is_due(ends_epoch):
+            self.checkpoints.save_step()
 
     def wait_for_checkpoint(self) -> None:
         self._count_seconds()

@@ -54,7 +54,7 @@ def read_project(address: str) -> tuple[list[Log], list[str]]:
     logs: dict[str, Log] = {}
     unfinished = []
     with _asking(address), _scratch():
-        ours = {"jobType": {"$in": ["run", "sweep"]}}
+        ours = {"jobType": {"$in": ["run", "trial", "sweep"]}}
         for run in wandb.Api({"base_url": server()}).runs(match[1], ours, per_page=100, lazy=False):
             log = RemoteLog(Path(match[1], run.id), run.id, run.config, run.summary_metrics, run=run)
             log.whole = run.state in _CLOSED

@@ -1,7 +1,7 @@
 """What a file says of where a sentence comes from: its review, or the sentence that it is a rewrite of."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from asqp.data.formats import Record
@@ -16,14 +16,17 @@ _NUMBERED = re.compile(r"(.*\d.*):\d{1,3}")
 
 
 class GroupedRecord(Record):
-    """A record whose file names its review or its source. It unpacks to three fields, as any record does."""
+    """A record with what else its row says. It unpacks to three fields, as any record does."""
 
     review: str | None = None
     source: str | None = None
+    review_column: str | None = None
+    #: The values of the columns that the user has named.
+    picked: Mapping[str, object] | None = None
 
     def _replace(self, **changes: Any) -> "GroupedRecord":
         changed = super()._replace(**changes)
-        changed.review, changed.source = self.review, self.source
+        vars(changed).update(vars(self))
         return changed
 
 
@@ -32,17 +35,20 @@ def is_telling(name: str) -> bool:
     return plain(name) in _WANTED
 
 
-def grouped(record: Record, fields: Iterable[tuple[str, object]]) -> Record:
+def grouped(record: Record, fields: Iterable[tuple[str, object]], picked: Mapping[str, object] | None = None) -> Record:
     """The record, with what the other fields of its row say."""
-    told = {
-        plain(name): str(value).strip()
+    named = {
+        name: str(value).strip()
         for name, value in fields
         if is_telling(name) and isinstance(value, str | int | float) and value != record.text
     }
-    if not told:
+    if not (named or picked):
         return record
+    told = {plain(name): value for name, value in named.items()}
     numbered = (match[1] for name in _SENTENCE if (match := _NUMBERED.fullmatch(told.get(name, "")[:200])))
     found = GroupedRecord(*record)
-    found.review = next(filter(None, map(told.get, _REVIEW)), None) or next(numbered, None)
+    columns = (name for word in _REVIEW for name, value in named.items() if value and plain(name) == word)
+    found.review_column, found.picked = next(columns, None), picked
+    found.review = named[found.review_column] if found.review_column else next(numbered, None)
     found.source = told.get("source") or None if told.get("kind") else None  # as `asqp rewrite` writes them
     return found

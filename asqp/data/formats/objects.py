@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+from asqp.data.faults import passed_over
 from asqp.data.formats import Record, other_task
 from asqp.data.formats.annotations import Annotations, is_task, refuse_bare_spans, task_text
+from asqp.data.formats.columns import Columns
 from asqp.data.formats.groups import grouped
 from asqp.data.formats.json_rows import DEPTH_LIMIT, is_array, json_row, rows
-from asqp.data.formats.names import key_for, plain, value_for
+from asqp.data.formats.names import key_for, names_for, plain, value_for
 from asqp.data.quads import Quad
 from asqp.errors import InputError, quoted
 
@@ -27,23 +29,38 @@ def records(
     predictions: bool,
     note: Callable[[str], None] = lambda _: None,
     mapped: Collection[str] = (),
+    columns: Columns | None = None,
 ) -> Iterator[Record]:
     """`mapped` are the polarities that the user has given a meaning."""
     annotations = Annotations(mapped)
-    for place, row in rows(text, name, SHAPE):
+
+    def record(row: dict[str, Any], place: str) -> Record | None:
         task = is_task(row)
         if not isinstance(sentence := task_text(row, place) if task else value_for("text", row, place), str):
             raise _incomplete(row, place)
+        fields = row["data"] if task else row
+        others = ((key, value) for key, value in fields.items() if value is not sentence and not _are_quads(key, value))
+        picked = columns.pick(others) if columns else None
         if not labelled:
-            yield Record(place, sentence, [])
-        elif task:
-            if (quads := annotations.label_studio(row, sentence, place)) is not None:
-                yield grouped(Record(place, sentence, quads), row["data"].items())
+            return grouped(Record(place, sentence, []), (), picked)
+        if task:
+            quads = annotations.label_studio(row, sentence, place)
+        elif "entities" in row and key_for("quads", row, place) is None:
+            quads = annotations.doccano(row, sentence, place)
         else:
-            linked = "entities" in row and key_for("quads", row, place) is None
-            quads = annotations.doccano(row, sentence, place) if linked else _quads(row, predictions, place)
-            yield grouped(Record(place, sentence, quads), row.items())
+            quads = _quads(row, predictions, place)
+        return None if quads is None else grouped(Record(place, sentence, quads), fields.items(), picked)
+
+    for place, row in rows(text, name, SHAPE):
+        try:
+            yield from filter(None, [record(row, place)])
+        except InputError as error:
+            passed_over(error)
     annotations.tell(note)
+
+
+def _are_quads(key: str, value: object) -> bool:
+    return isinstance(value, list) and bool(names_for("quads", [key]))
 
 
 def _quads(row: dict[str, Any], predictions: bool, place: str) -> list[Quad | None]:

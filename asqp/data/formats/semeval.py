@@ -8,7 +8,9 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
+from asqp.data.faults import passed_over
 from asqp.data.formats import COUNT_LIMIT, LINE_LIMIT, Record, other_task
+from asqp.data.formats.columns import Columns
 from asqp.data.formats.groups import grouped
 from asqp.data.formats.json_rows import DEPTH_LIMIT
 from asqp.data.formats.names import field_of, key_for, plain, value_for
@@ -103,7 +105,9 @@ class _Sentences(TreeBuilder):
         return element
 
 
-def records(text: str, name: object, labelled: bool, note: Callable[[str], None]) -> Iterator[Record]:
+def records(
+    text: str, name: object, labelled: bool, note: Callable[[str], None], columns: Columns | None = None
+) -> Iterator[Record]:
     if text.count("<") - text.count("</") > COUNT_LIMIT:
         raise InputError(f"{name}: the file is over the limit of {COUNT_LIMIT:,} elements. Split it.")
     body = text.lstrip()
@@ -111,13 +115,18 @@ def records(text: str, name: object, labelled: bool, note: Callable[[str], None]
     found, quads, lacking = 0, 0, []
     for sentence, review in sentences.read(body):
         found, place = found + 1, sentences.places[sentence]
-        record = Record(place, _text(sentence, place), [])
-        for element, fields in _labels(sentence) if labelled else ():
-            record.quads.append(_quad(fields, at := sentences.places[element]))
-            quads += 1
-            lacking += [at] * (key_for("opinion", fields, at) is None)
+        try:
+            record = Record(place, _text(sentence, place), [])
+            for element, fields in _labels(sentence) if labelled else ():
+                record.quads.append(_quad(fields, at := sentences.places[element]))
+                quads += 1
+                lacking += [at] * (key_for("opinion", fields, at) is None)
+        except InputError as error:
+            passed_over(error)
+            continue
         ids = [("rid", value) for key, value in review.items() if plain(key) in ("rid", "id", "reviewid")]
-        yield grouped(record, [*sentence.items(), *ids])
+        others = [(key, value) for key, value in (*sentence.items(), *ids) if value != record.text]
+        yield grouped(record, others, columns.pick(others) if columns else None)
     if not found:
         raise InputError(f"{name}: the XML has no <sentence>. {SHAPE}")
     if labelled and sentences.strays:

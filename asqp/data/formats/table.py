@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
+from asqp.data.faults import passed_over
 from asqp.data.formats import HEAD_LINES, Record, other_task
+from asqp.data.formats.columns import Columns
 from asqp.data.formats.groups import grouped, is_telling
 from asqp.data.formats.names import SYNONYMS, field_of, names_for, only_name, plain
 from asqp.data.quads import Quad, tidy
@@ -21,6 +23,9 @@ Row = tuple[str, Sequence[str]]
 
 class Unreadable(str):
     """Says what a cell holds in place of text."""
+
+    #: What a column that is only carried along has for it.
+    shown = ""
 
 
 class Number(str):
@@ -45,7 +50,12 @@ def header_among(head: Sequence[Sequence[str]], labelled: bool) -> int | None:
 
 
 def records(
-    rows: Iterator[Row], labelled: bool, note: Callable[[str], None], has_title: bool = True
+    rows: Iterator[Row],
+    labelled: bool,
+    note: Callable[[str], None],
+    has_title: bool = True,
+    columns: Columns | None = None,
+    fill_down: bool = False,
 ) -> Iterator[Record]:
     """One for each row, or for each text where a table of quads is read for its texts alone.
 
@@ -56,24 +66,31 @@ def records(
     if not (of_quads := len(_named(header)) == len(SYNONYMS)):
         note(f"{place}: this is taken for a header. The texts are those of its column {quoted(header[places[0]])}.")
     telling = [n for n, name in enumerate(header) if is_telling(name) and n not in places]
-    passed, empty, seen = [], list[Record](), set()
+    read = {*places, *(n for n, name in enumerate(header) if of_quads and plain(name) in SYNONYMS)}
+    others = [(n, name) for n, name in enumerate(header) if n not in read]
+    passed, empty, seen, above = [], list[Record](), set[object](), ""
     for place, cells in rows:
         if not "".join(cells).strip():  # among texts, it is an empty one unless it comes at the end
             empty += [Record(place, "", [])] * (not of_quads)
             continue
         yield from empty
         empty.clear()
-        text, *labels = _values(cells, len(header), places, place)
-        if (len(text) < 40 and list(map(plain, cells[: len(names)])) == names) or (
-            of_quads and not (text.strip() or any(labels))
-        ):
-            passed.append(place)
-        elif labelled:
-            record = Record(place, text, [_quad(text, labels, place)] if any(labels) else [])
-            yield grouped(record, ((header[n], cells[n]) for n in telling if n < len(cells)))
-        elif not (of_quads and tidy(text) in seen):
-            seen.add(tidy(text))
-            yield Record(place, text, [])
+        picked = columns.pick((name, _shown(cells, n)) for n, name in others) if columns else None
+        try:
+            text, *labels = _values(cells, len(header), places, place, above)
+            if (len(text) < 40 and list(map(plain, cells[: len(names)])) == names) or (
+                of_quads and not (text.strip() or any(labels))
+            ):
+                passed.append(place)
+            elif labelled:
+                above = text = text if text.strip() else _text_above(above, fill_down, place)
+                record = Record(place, text, [_quad(text, labels)] if any(labels) else [])
+                yield grouped(record, ((header[n], cells[n]) for n in telling if n < len(cells)), picked)
+            elif not (of_quads and (row := (tidy(text), *(picked or {}).values())) in seen):
+                seen.update([row] if of_quads else ())
+                yield grouped(Record(place, text, []), (), picked)
+        except InputError as error:
+            passed_over(error)
     if passed:
         note(f"{passed[0]}: the row repeats the header or has neither text nor quad. Such rows: {len(passed)}.")
 
@@ -98,8 +115,13 @@ def _below_header(
     return place, list(cells[:width]), chain(head[filled[above] + 1 :], rows)
 
 
-def _values(cells: Sequence[str], width: int, places: list[int], place: str) -> list[str]:
-    """The text, then the labels without outer spaces."""
+def _shown(cells: Sequence[str], n: int) -> str:
+    cell = cells[n] if n < len(cells) else ""
+    return cell.shown if isinstance(cell, Unreadable) else str(cell)
+
+
+def _values(cells: Sequence[str], width: int, places: list[int], place: str, above: str) -> list[str]:
+    """The text, then the labels without outer spaces. `above` is the last text before this row."""
     if "".join(cells[width:]).strip():
         raise InputError(
             f"{place}: the row has {len(cells)} cells and the header {width}. "
@@ -109,16 +131,24 @@ def _values(cells: Sequence[str], width: int, places: list[int], place: str) -> 
     for column, value in zip(SYNONYMS, values, strict=False):
         if type(value) is str:
             continue
-        if column in ("aspect", "opinion") and isinstance(value, Number) and not _has_word(values[0], value):
+        if column in ("aspect", "opinion") and isinstance(value, Number) and not _has_word(values[0] or above, value):
             value = Unreadable(f"the number {value}, which is not in the text")
         if isinstance(value, Unreadable):
             raise InputError(f"{place}: the {column} is {value}. Format the column as text, and type it again.")
     return [str(values[0]), *(value.strip() for value in values[1:])]
 
 
-def _quad(text: str, labels: list[str], place: str) -> Quad:
-    if not text.strip():
-        raise InputError(f"{place}: the row has a quad and no text. Give each row its text.")
+def _text_above(above: str, fill_down: bool, place: str) -> str:
+    if not (above and fill_down):
+        option = (
+            " If a blank stands for the text above it, say so: `fill_down: true` in a sweep file, `--fill-down` in a "
+            "command, and `fill_down=True` in Python."
+        )
+        raise InputError(f"{place}: the row has a quad and no text. Give each row its text.{option * bool(above)}")
+    return above
+
+
+def _quad(text: str, labels: list[str]) -> Quad:
     aspect, opinion = (
         None if term in _DASHES or (term.lower() in _BLANKS and not _has_word(text, term)) else term
         for term in labels[::2]

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from asqp.data.faults import passed_over
 from asqp.data.formats import Record, lines, other_task
 from asqp.data.formats.spans import Spans
 from asqp.data.quads import Quad
@@ -37,10 +38,16 @@ def records(
     text: str, name: object, numbered: Mapping[str, str], note: Callable[[str], None] = lambda _: None
 ) -> Iterator[Record]:
     spans = Spans()
-    for place, line in lines(text, name):
-        if line.strip():
-            yield _record(line, place, numbered, spans)
+    yield from _each_line(text, name, lambda line, place: _record(line, place, numbered, spans))
     spans.tell(note)
+
+
+def _each_line(text: str, name: object, record: Callable[[str, str], Record]) -> Iterator[Record]:
+    for place, line in lines(text, name):
+        try:
+            yield from [record(line, place)] if line.strip() else ()
+        except InputError as error:
+            passed_over(error)
 
 
 def _record(line: str, place: str, numbered: Mapping[str, str], spans: Spans) -> Record:
@@ -81,16 +88,17 @@ def _quad(row: object, sentence: str, place: str, numbered: Mapping[str, str], s
 def acos_records(text: str, name: object, numbered: Mapping[str, str], hashes: bool = False) -> Iterator[Record]:
     """The first quad follows a tab or, with `hashes`, ####."""
     spans = Spans()
-    for place, line in lines(text, name):
-        if not line.strip():
-            continue
+
+    def record(line: str, place: str) -> Record:
         sentence, labels = _at_hashes(line, place) if hashes else _at_tab(line, place)
         quads: list[Quad | None] = []
         for label in labels:
             for match in _acos_quads(" ".join(label.split()), place):
                 aspect, opinion = (spans.words(*_ends(match[n]), sentence, place) for n in (1, 4))
                 quads.append(Quad(aspect, match[2], opinion, numbered.get(match[3], match[3])))
-        yield Record(place, sentence.strip(), quads)
+        return Record(place, sentence.strip(), quads)
+
+    return _each_line(text, name, record)
 
 
 def _at_tab(line: str, place: str) -> tuple[str, list[str]]:

@@ -130,4 +130,8 @@ def _text(value: object) -> str:
         return value.replace("_x000D_", "").replace("\r\n", "\n") if type(value) is str else value
     if type(value) in (int, float):
         return Number(str(value).removesuffix(".0"))
-    return str(value).lower() if isinstance(value, bool) else Unreadable(f"the date or time {value}")
+    if isinstance(value, bool):
+        return str(value).lower()
+    date = Unreadable(f"the date or time {value}")
+    date.shown = str(value)
+    return date

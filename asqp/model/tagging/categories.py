@@ -47,6 +47,11 @@ class CategoryGraphs(Network):
         found = zip((presence >= _LEAST_LOGIT).tolist(), polarities.argmax(-1).tolist(), strict=True)
         return [[(n, polarity) for n, polarity in enumerate(best) if present[n]] for present, best in found]
 
+    def label_probabilities(self, rows: Sequence[Row]) -> list[float]:
+        """Each row's target has one label."""
+        presence, polarities = self._logits(rows)
+        return list((presence.sigmoid()[..., None] * polarities.softmax(-1) * self._labels(rows)).sum((1, 2)).tolist())
+
     def _labels(self, rows: Sequence[Row]) -> Tensor:
         """[rows, categories, polarities]: 1 for each that a sentence has."""
         labels = torch.zeros(len(rows), self.presence.out_features, len(POLARITIES))

@@ -1,7 +1,7 @@
 """An encoder with a head."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -41,16 +41,21 @@ class Network(nn.Module, ABC):
     def predict(self, rows: Sequence[Row]) -> list[Any]:
         """For each row, a value of the kind of its target."""
 
+    def label_probabilities(self, rows: Sequence[Row]) -> list[float]:
+        """Of a network that decides on categories and polarities: for each row, that of the one that it asks about."""
+        raise NotImplementedError
+
     def count(self, rows: Sequence[Row]) -> None:
         """Takes what it needs from all training rows, before the first update."""
 
     @torch.inference_mode()
-    def predict_all(self, rows: Sequence[Row]) -> list[Any]:
-        """As `predict`, in batches of like length."""
+    def predict_all(self, rows: Sequence[Row], by: Callable[[Sequence[Row]], list[Any]] | None = None) -> list[Any]:
+        """As `predict`, or as another of its methods, in batches of like length."""
         self.eval()
+        work = by or self.predict
         by_length, found = sorted(range(len(rows)), key=lambda n: rows[n].length), dict[int, Any]()
         for batch in within_budget(by_length, lambda n: (1, rows[n].length), TOKEN_BUDGET):
-            found.update(zip(batch, in_halves(lambda part: self.predict([rows[n] for n in part]), batch), strict=True))
+            found.update(zip(batch, in_halves(lambda part: work([rows[n] for n in part]), batch), strict=True))
         return [found[n] for n in range(len(rows))]
 
     def encode(self, rows: Sequence[Row]) -> Encoded:

@@ -28,6 +28,10 @@ class PairClassifier(Network):
         holds = iter((self._logits(rows) > 0).tolist())
         return [{pair: [n for n, yes in enumerate(next(holds)) if yes] for pair in row.pairs} for row in rows]
 
+    def label_probabilities(self, rows: Sequence[Row]) -> list[float]:
+        """Each row has one pair, and the number of one label as its target."""
+        return [own[row.target] for row, own in zip(rows, self._logits(rows).sigmoid().tolist(), strict=True)]
+
     def _logits(self, rows: Sequence[Row]) -> Tensor:
         """[pairs, labels]. A term is the mean of its tokens. The first token is the implicit aspect, and the last the
         implicit opinion."""

@@ -68,6 +68,9 @@ class GatedTagger(TermTagger):
         tags = iter(self.tags(Encoded(*(part[holds] for part in encoded))) if holds.any() else ())
         return [next(tags) if each else None for each in holds.tolist()]
 
+    def label_probabilities(self, rows: Sequence[Row]) -> list[float]:
+        return list(self.holds(self.encode(rows).pooled).softmax(-1)[:, 1].tolist())
+
 
 class Extractor(TermTagger):
     """Of Extract-Classify. A target is the tags, and whether an aspect is implicit and whether an opinion is."""

@@ -94,9 +94,20 @@ class JointTrainer:
             progress.losses.append(loss)
             after_step(trainer is self._trainers[-1] and trainer.step % trainer.steps_per_epoch == 0)
 
-    def state(self) -> dict[str, Any]:
+    @property
+    def parameters(self) -> int:
+        """How many are trained."""
+        groups = (group for trainer in self._trainers for group in trainer.optimiser.param_groups)
+        return sum(weight.numel() for group in groups for weight in group["params"])
+
+    @property
+    def epoch_share(self) -> float:
+        """The share of the training that is one epoch of the last network."""
+        return self._trainers[-1].steps_per_epoch / self._trainers[-1].steps
+
+    def state(self, is_last: bool = False) -> dict[str, Any]:
         """Without the weights, and without the optimisers once training is over."""
-        goes_on = self.progress.step < self.steps
+        goes_on = self.progress.step < self.steps and not is_last
         own = [
             (each.step, each.micro_batch, each.optimiser.state_dict() if goes_on else None) for each in self._trainers
         ]

@@ -9,7 +9,7 @@ import polars as pl
 from asqp.plan.axes import described, key
 from asqp.report.charts.chart import Chart, Point, grouped
 from asqp.report.charts.series import apart_from, finished_cells, follower_caption, summaries_by_cell
-from asqp.report.published import cited, published
+from asqp.report.published import cited, published_for
 from asqp.report.results import Results
 from asqp.report.table import Row
 from asqp.targets.orders import ORDERS, is_strategy
@@ -29,7 +29,7 @@ def ranking_chart(results: Results) -> Chart:
     for panel, cells in _pilots(results).items():
         for cell in reversed(cells):
             points.append(Point(panel, "ours", cell["order"], cell["test_f1"], cell["test_f1_std"], cell["runs"]))
-            if paper := published(results.settings[cell["cell"]]):
+            if paper := published_for(results, cell["cell"]):
                 points.append(Point(panel, cited(paper), cell["order"], paper["f1"]))
     caption = "Each order trained alone. Bars are one standard deviation over seeds."
     caption += follower_caption(results, "order", _pilots(results).values())
@@ -71,7 +71,7 @@ def chosen_chart(results: Results) -> Chart:
         else:
             orders, how = list(ORDERS), "name"
         title = ", ".join(filter(None, [described(first, outer), f"orders by {how}"]))
-        for series, own in grouped(panel, lambda cell: described(cell, inner)).items():
+        for series, own in grouped(panel, lambda cell: results.name(cell, inner)).items():
             counts: Counter[str] = Counter()
             for summary in (summary for cell in own for summary in summaries[cell["cell"]]):
                 counts.update(summary.get("orders", {}))

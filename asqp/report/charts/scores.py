@@ -51,7 +51,9 @@ def _against(results: Results, axis: str, title: str, caption: str) -> Chart:
             beside = [cell for cell in beside if results.sweep["cells"][cell["cell"]]["baseline"]][:_LEVELS]
         for cell in (*own, *beside):
             names = series if cell[axis] is not None else list(dict.fromkeys([*series, "order"]))
-            where = described(own[0], panels), cell_name(cell, names), cell[axis]
+            # A label that goes by the axis would cut the line into single points.
+            name = cell_name if axis in results.sweep["cells"][cell["cell"]].get("named_by", ()) else results.name
+            where = described(own[0], panels), name(cell, names), cell[axis]
             points.append(Point(*where, cell["test_f1"], cell["test_f1_std"], cell["runs"]))
     joined = (line for own in drawn.values() for line in grouped(own, lambda cell: key(cell, series)).values())
     return Chart(title, caption + follower_caption(results, axis, joined), "lines", axis, "test F1", points)
@@ -59,7 +61,7 @@ def _against(results: Results, axis: str, title: str, caption: str) -> Chart:
 
 def probes_chart(results: Results) -> Chart:
     cells = under_each_backbone([cell for cell in finished_cells(results) if cell["adv_f1"] is not None])
-    name, points = namer(cells, results.axes), []
+    name, points = namer(cells, results.axes, results.name), []
     runs = keys_by_cell(results.finished)
     for cell in cells:
         probes = [
@@ -75,7 +77,7 @@ def probes_chart(results: Results) -> Chart:
 def dev_chart(results: Results) -> Chart:
     logs, cells = results.logs | results.pruned, under_each_backbone(results.cells.rows(named=True))
     runs = keys_by_cell(results.runs)
-    name, points, several = namer(cells, results.axes), [], False
+    name, points, several = namer(cells, results.axes, results.name), [], False
     for cell in cells:
         measured = [found for run in runs[cell["cell"]] if run in logs for found in _dev_scores(logs[run])]
         stops = [list(zip(*found, strict=True)) for _, found in sorted(grouped(measured, lambda m: m[0]).items())]

@@ -59,10 +59,12 @@ def follower_caption(results: Results, axis: str, lines: Iterable[Sequence[Row]]
     return f" Changing along with {axis}: {', '.join(names)}." + f" {OLD_LOG}" * results.design.guessed
 
 
-def namer(cells: Sequence[Row], axes: Sequence[str]) -> Callable[[Row], tuple[str, str]]:
+def namer(
+    cells: Sequence[Row], axes: Sequence[str], name: Callable[[Row, Sequence[str]], str] = cell_name
+) -> Callable[[Row], tuple[str, str]]:
     """Gives a cell's panel and series."""
     panels, series = facets(cells, axes)
-    return lambda cell: (described(cell, panels), cell_name(cell, series))
+    return lambda cell: (described(cell, panels), name(cell, series))
 
 
 def under_each_backbone(cells: Sequence[Row]) -> list[Row]:

@@ -74,9 +74,14 @@ def cited(row: Row) -> str:
     return str(_sources()["papers"][row["paper"]]["short"])
 
 
+def published_for(results: Results, cell: int) -> Row | None:
+    """Under cross-validation, or with other categories, a sweep has another test set than any paper."""
+    return None if results.sweep.keys() & {"folds", "maps_categories"} else published(results.settings[cell])
+
+
 def with_published(results: Results) -> tuple[pl.DataFrame, str]:
     """The cells with `paper_f1` and `paper_gap`, and the papers that those are from."""
-    rows = [published(results.settings[cell]) for cell in results.cells["cell"]]
+    rows = [published_for(results, cell) for cell in results.cells["cell"]]
     cells = results.cells.with_columns(
         paper_f1=pl.Series([row and row["f1"] for row in rows], dtype=pl.Float64),
         paper_gap=pl.Series([row and row["adv_f1"] and row["f1"] - row["adv_f1"] for row in rows], dtype=pl.Float64),
@@ -88,9 +93,7 @@ def published_table(results: Results) -> Table:
     """The cells that match a paper, and the other systems that it quotes on the same data."""
     papers = _sources()["papers"]
     pairs: list[tuple[Row, Row]] = [
-        (row, cell)
-        for cell in results.cells.iter_rows(named=True)
-        if (row := published(results.settings[cell["cell"]]))
+        (row, cell) for cell in results.cells.iter_rows(named=True) if (row := published_for(results, cell["cell"]))
     ]
     whole = {(row["paper"], row["dataset"]) for row, _ in pairs if row["fraction"] is None}
     matched = {(row["setup"], row["dataset"]) for row, _ in pairs}

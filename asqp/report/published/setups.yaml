@@ -30,11 +30,11 @@ setups:
       teacher: api:deepseek-chat
     attack: api:deepseek-chat
     open: [epochs, beams, weight_decay, clip]
-  extract-classify: {settings: {method: extract-classify}, open: [max_tokens], quoted: true}
-  taso-linear: {settings: {method: taso}, open: [max_tokens], quoted: true}
-  taso-crf: {settings: {method: taso, taso.head: crf}, open: [max_tokens], quoted: true}
-  hgcn-linear: {settings: {method: hgcn}, open: [max_tokens], quoted: true}
-  hgcn-tfm: {settings: {method: hgcn, hgcn.head: tfm}, open: [max_tokens], quoted: true}
+  extract-classify: {settings: {method: extract-classify}, open: [max_tokens, select], quoted: true}
+  taso-linear: {settings: {method: taso}, open: [max_tokens, select], quoted: true}
+  taso-crf: {settings: {method: taso, taso.head: crf}, open: [max_tokens, select], quoted: true}
+  hgcn-linear: {settings: {method: hgcn}, open: [max_tokens, select], quoted: true}
+  hgcn-tfm: {settings: {method: hgcn, hgcn.head: tfm}, open: [max_tokens, select], quoted: true}
   mvp: {settings: {method: mvp}, open: [max_tokens, entropy], quoted: true}
   dot: {settings: {method: dot}, open: [max_tokens, entropy], quoted: true}
   simrp: {settings: {method: simrp}, open: [max_tokens], quoted: true}
