@@ -94,7 +94,11 @@ def test_a_pivot_has_each_cell_once_and_marks_each_datasets_best(results):
     }
     assert table.rows[2][columns[1] - 3 : columns[1] + 1] == ["pruned at 50%", "", "", ""]
     best = table.rows[4][columns[0]]
-    assert f"**{best}**" in as_markdown(table) and f"\033[1m{best}\033[0m" in as_text(table, styled=True)
+    assert (
+        best.endswith("*")
+        and f"**{best[:-1]}\\***" in as_markdown(table)
+        and f"\033[1m{best}\033[0m" in as_text(table, styled=True)
+    )
     assert rf"\textbf{{{best[:5]}" in as_latex(table) and r"\cmidrule(lr){5-10}" in as_latex(table)
     assert re.sub(r"\033\[\dm", "", as_text(table, styled=True)) == as_text(table)
 

@@ -34,7 +34,6 @@ from asqp.report.build import all_tables, load_results
 from asqp.report.charts.series import facets
 from asqp.report.published import figures, published
 from asqp.report.savings import pruning_table
-from asqp.report.sources import load_results
 from asqp.targets.tags import BIEOS, BIO, nearest_pairs, spans_of, tags_of
 from asqp.targets.views import as_viewed, in_case_of
 

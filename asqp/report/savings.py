@@ -37,7 +37,7 @@ def pruning_table(results: Results) -> Table:
         .agg(
             pl.col("cell").n_unique().alias("cells"),
             pl.len().alias("run_count"),
-            *(pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()) for name in _UPDATES),
+            *(pl.when(pl.col(name).count() > 0).then(pl.col(name).sum().round(6)) for name in _UPDATES),
             pl.col("seconds_spent", "seconds_saved").sum(),
             pl.col("wandb_id").str.join(" ").alias("runs"),
         )
