@@ -102,6 +102,8 @@ def test_columns_are_carried_to_the_output(predict):
         ["1", "Hm."],
         ["2", "Hm."],
     ]
+    assert list(json.loads(predict("--keep", "all", input="a,a,text\n1,2,Hm.\n").stdout))[:2] == ["a", "a_2"]
+    assert predict("new.csv", "--keep", "id,review").exit_code == 0
     missing = predict("new.csv", "--keep", "dates", "--to", "out.csv")
     assert missing.exit_code == 2 and "Did you mean 'Date'?" in missing.stderr and not Path("out.csv").exists()
     assert "leave --keep out" in predict("--keep", "id", input="Fine.\n").stderr

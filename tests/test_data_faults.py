@@ -69,6 +69,8 @@ def test_a_blank_text_is_read_by_the_option_that_the_error_names(tmp_path, plan_
     assert "100.00" in run("score", path, tmp_path / "full.csv", "--fill-down").stdout.splitlines()[2]
     assert run("init", path, "--fill-down", "--to", tmp_path / "s.yaml").exit_code == 0
     assert len(plan_of((tmp_path / "s.yaml").read_text()).inputs.dataset("d.csv").texts) == 7
+    broken = HEADER + GOOD + "Cold, old tea,tea,drinks,Cold,negative\n,tea,drinks,old,negative\n"
+    assert checked(path, broken, "--fill-down")[1] == [[8]]
     path.write_text(HEADER + ",soup,food,Hot,positive\n" + GOOD)
     with pytest.raises(InputError, match=r"d\.csv:2: the row has a quad and no text. Give each row its text.$"):
         asqp.read(path, fill_down=True)

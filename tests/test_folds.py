@@ -164,3 +164,15 @@ def test_what_a_seed_does_to_every_fold_widens_the_interval():
 def test_with_no_effect_the_test_holds_its_level_where_a_plain_one_does_not():
     found = simulate(500, 300, 5, 1, by_training=0.2)
     assert 0.005 < found.ours <= 0.05 + 2 * (0.05 * 0.95 / 500) ** 0.5 < min(found.plain, found.bootstrap)
+
+
+def test_a_seed_with_a_failed_fold_counts_nowhere(lexicon_sweep):
+    first = by_folds(asqp.read(REVIEWS), 3, 0.1, False)[0][0]
+    fault = f"assert self.options.min_count > 1 or [e.text for e in examples] == {[e.text for e in first]!r}"
+    plugin = Path("lexicon.py")
+    plugin.write_text(plugin.read_text().replace("until):\n", f"until):\n        {fault}\n"))
+    base = f"base: {{dataset: {REVIEWS}, method: lexicon, attack: none}}\nfolds: 3\nretries: 0"
+    lexicon_sweep(f"{base}\naxes: {{lexicon.min_count: [1, 50]}}", status=1)
+    assert float(report_rows("results")[0]["dev_f1"]) > float(report_rows("f1")[1]["dev_f1"])
+    assert [row["run_count"] for row in report_rows("compute")] == ["1", "3"] and not report_rows("f1")[0]["dev_f1"]
+    assert "min_count=50" in run("export", "--to", "model").stderr

@@ -59,3 +59,18 @@ def test_export_chooses_among_cells_and_its_remedy_works(lexicon_sweep):
     rare = [row for row in report_rows("results") if row["lexicon.min_count"] != "1"]
     best = max(rare, key=lambda row: float(row["dev_f1"]))
     assert (exported("lexicon.min_count=3,50"), exported()) == ((float(best["fraction"]), 3), (1, 1))
+
+
+def test_conditions_and_labels_go_by_what_a_search_chose(lexicon_sweep):
+    text = (
+        "base: {dataset: sample, method: lexicon, attack: none, lexicon.min_count: 50}\naxes: {fraction: [0.5, 1]}\n"
+        "search: {trials: 2, ranges: {lexicon.min_count: [1, 50]}}\n"
+        "labels: [{when: {lexicon.min_count: 50}, name: Fifty}, {when: {lexicon.min_count: 1}, name: One}]"
+    )
+    said = lexicon_sweep(text, "--only", "lexicon.min_count=1", "--only", "fraction=1").stderr
+    assert [(row["label"], row["status"]) for row in report_rows("results")] == [
+        ("One", "pending"),
+        ("One", "finished"),
+    ]
+    assert "no cell gets" not in said and "leave out --only" in run("status").stdout
+    assert run("report", "--table", "compute").stdout.splitlines()[5].split()[:2] == ["search", "4"]

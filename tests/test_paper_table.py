@@ -141,6 +141,7 @@ def test_labels_name_rows_and_series_and_keep_what_tells_namesakes_apart(lexicon
     done = lexicon_sweep(
         "base: {dataset: sample, method: lexicon, attack: none}\n"
         "axes: {lexicon.min_count: [1, 2, 3], fraction: [0.5, 1]}\n"
+        "overrides: [{when: {lexicon.min_count: 3}, set: {eval_limit: 20}}]\n"
         "labels: [{when: {lexicon.min_count: 1, method: lexicon}, name: All}, {when: {method: lexicon}, name: Few}, "
         "{when: {lexicon.min_count: 9}, name: None}]"
     )
@@ -173,7 +174,7 @@ def test_the_cost_of_each_cell_and_a_pruned_rows_dev_score(launcher, tiny_t5, tm
 
     pruned = report_rows("f1")[2]
     at_rung = sum(found[0.75]["scores"]["dev_f1"] for found in measured[4:6]) / 2
-    assert (float(pruned["dev_f1"]), pruned["pruned_at"], pruned["test_f1"]) == (pytest.approx(at_rung), "0.75", "")
+    assert (pruned["pruned_at"], pruned["dev_f1"], pruned["test_f1"]) == ("0.75", "", "")
     for layout in ((), ("--columns", "beams")):
         row = next(line for line in run("report", *layout).stdout.splitlines() if "pruned at 75%" in line)
         assert f"{at_rung:.2f}" in row.split()

@@ -99,7 +99,7 @@ def test_a_pivot_has_each_cell_once_and_marks_each_datasets_best(results):
         and f"**{best[:-1]}\\***" in as_markdown(table)
         and f"\033[1m{best}\033[0m" in as_text(table, styled=True)
     )
-    assert rf"\textbf{{{best[:5]}" in as_latex(table) and r"\cmidrule(lr){5-10}" in as_latex(table)
+    assert rf"\textbf{{{best[:5]}" in as_latex(table) and r"\cmidrule(lr){5-11}" in as_latex(table)
     assert re.sub(r"\033\[\dm", "", as_text(table, styled=True)) == as_text(table)
 
 

@@ -54,7 +54,9 @@ def test_kept_weights_are_only_scored(launcher, tiny_data):
 
 def test_rest16_has_trained_on_most_of_rest15(lexicon_sweep, shared):
     lexicon_sweep("base: {dataset: rest16, method: lexicon, lexicon.min_count: 50, attack: none}\ntest_on: [rest15]")
-    assert [(row["overlap"], row["sentences"]) for row in report_rows("transfer")] == [("442", "95")]
+    assert [(row["overlap"], row["sentences"], row["in_dev"]) for row in report_rows("transfer")] == [
+        ("442", "95", "94")
+    ]
 
 
 def test_a_missing_test_set_is_named_before_anything_trains(plan_of):
@@ -75,3 +77,9 @@ def test_score_maps_the_categories_of_both_sides(tmp_path):
         json.loads(done.stdout)["f1"] == pytest.approx(200 / 3) and "skipped for the category 'noise': 1" in done.stderr
     )
     assert "THEIRS=YOURS" in run("score", *files, "--category", "food").stderr
+
+
+def test_a_new_test_set_leaves_earlier_launches_in_the_running(lexicon_sweep):
+    lexicon_sweep(f"{BASE}\naxes: {{lexicon.min_count: [1, 50]}}")
+    lexicon_sweep(f"{BASE}\naxes: {{lexicon.min_count: [50]}}\ntest_on: [sample]")
+    assert "lexicon.min_count=1 " in run("export", "--to", "model").stderr

@@ -98,11 +98,13 @@ def _labelled(
         records, is_table = _records(DataFile(read_bytes(source), source, True, predictions, note, *own))
     else:
         records, is_table = records_of(source, str(path)), False
+    labelled: set[str] = set()  # the places of those with a quad in the file, even one that is skipped
     for row in records:
         if not (text := normalize("NFC", cleaned(row.text.strip() if is_table else row.text))).strip():
             passed_over(InputError(f"{row.place}: the sentence is empty. Fill it in or remove the line."))
             continue
         record = found.setdefault(tidy(text) if is_table else len(found), row._replace(text=text, quads=[]))
+        labelled.update([record.place] if is_table and row.quads else ())
         record.quads.extend(labels.quads(row.quads, text, row.place))
     for record in found.values() if options.categories else ():  # two categories may have become one
         record.quads[:] = [quad for n, quad in enumerate(record.quads) if not quad or quad not in record.quads[:n]]
@@ -114,7 +116,7 @@ def _labelled(
         raise InputError(f"{path}: there are no examples. Give at least one.")
     if not found:
         raise InputError(f"{path}: the file has no sentences. {table.SHAPE if is_table else objects.SHAPE}")
-    if is_table and not predictions and (bare := [record.place for record in found.values() if not record.quads]):
+    if is_table and not predictions and (bare := [each.place for each in found.values() if each.place not in labelled]):
         note(f"{bare[0]}: the text has no quad, and is taken to hold no opinion. Such texts: {len(bare):,}.")
     if columns and options.group_by:
         _group(found.values(), columns, options.group_by, path, note)

@@ -136,8 +136,8 @@ class _Launch:
                     self._history().save(self._store)
             unrestored = sum(len(each.plan.runs) - each.tally()["finished"] for each in self._restorations)
             tally = self._stages.cells.tally() + Counter(unrestored=unrestored)
-            status.end("stopped" if tally["pending"] else "finished")
             left_out = tally["pending"] - len(self._stages.cells.pending())
+            status.end("stopped" if tally["pending"] else "finished", "leave out --only to run them" * bool(left_out))
             tally += Counter(left_out=left_out, pending=-left_out)
         search = self._stages.search
         return Ending(tally, search.failures() if search else 0, logged)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from asqp.config.plugins import plugins_of
 from asqp.config.settings import Settings
 from asqp.errors import InputError
-from asqp.plan.keys import keys_for
+from asqp.plan.keys import keys_for, without_test_on
 from asqp.plan.plan import Plan
 from asqp.scheduling.schedule import Schedule
 from asqp.store.history import History, RecordedCell, RecordedRun, identity_of
@@ -71,13 +71,13 @@ def _origins(settings: Settings, plan: Plan) -> dict[str, Any]:
 def _merged(cells: Iterable[RecordedCell], earlier: Iterable[RecordedCell], plan: Plan) -> list[RecordedCell]:
     """An earlier cell keeps its finished runs, and joins the cell that has its inputs, under whichever names."""
     current, outdated = {identity_of(cell.settings): cell for cell in cells}, []
-    planned = {run.key: cell for cell in current.values() for run in cell.runs}
+    planned = {without_test_on(run.key): cell for cell in current.values() for run in cell.runs}
     datasets = {cell.settings.dataset for cell in plan.runs_of}
     for cell in earlier:
         if not (runs := [run.model_copy(update={"planned": False}) for run in cell.finished]):
             continue
         cell = cell.model_copy(update={"runs": runs, "concluded": cell.is_through})
-        same = next((planned[run.key] for run in runs if run.key in planned), None)
+        same = next(filter(None, (planned.get(without_test_on(run.key)) for run in runs)), None)
         if same is None:
             if cell.settings["dataset"] in datasets:  # another dataset is not read for this
                 cell = _checked(cell, plan)
@@ -96,7 +96,10 @@ def _checked(cell: RecordedCell, plan: Plan) -> RecordedCell:
     """Marked as outdated if its inputs give other keys today, and otherwise with the places where those are now."""
     run = cell.runs[0]
     with suppress(InputError, ValidationError):  # its backbone, its teacher's file or its plugin is gone
-        settings, keys = Settings(**cell.settings), [(run.training_key, run.key)]
-        if run.fold in plan.inputs.folds and keys_for(settings, (run.seed,), plan.inputs, run.fold) == keys:
+        settings = Settings(**cell.settings)
+        keys = keys_for(settings, (run.seed,), plan.inputs, run.fold) if run.fold in plan.inputs.folds else []
+        if [(training, without_test_on(key)) for training, key in keys] == [
+            (run.training_key, without_test_on(run.key))
+        ]:
             return cell.model_copy(update={"outdated": False, **_origins(settings, plan)})
     return cell.model_copy(update={"outdated": True})

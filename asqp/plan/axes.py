@@ -65,6 +65,16 @@ def free_axes(cells: Sequence[Values], declared: Iterable[str] = (), searched: C
     return outer_first(names)
 
 
+def needed_axes(cells: Sequence[Values], axes: Sequence[str]) -> list[str]:
+    """The first of `axes` that are enough to tell these cells apart."""
+    needed = list(axes)
+    for name in reversed(axes):
+        rest = [other for other in needed if other != name]
+        if len({key(cell, rest) for cell in cells}) == len({key(cell, needed) for cell in cells}):
+            needed = rest
+    return needed
+
+
 def key(cell: Values, names: Iterable[str]) -> tuple[Any, ...]:
     return tuple(map(cell.get, names))
 

@@ -43,7 +43,7 @@ def keys_for(
     evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
     is_outside = settings.method == OUTSIDE
     others = [] if is_outside else [test_set.digest for test_set in inputs.test_sets()]
-    rest = digest([evaluation.pop("attack"), splits["test"], *others])[:12]
+    rest = digest([evaluation.pop("attack"), splits["test"]])[:12] + f"-{digest(others)[:8]}" * bool(others)
     if "select" in values:  # the weights then depend on how dev is scored
         values["selected_on"] = [evaluation, splits["dev"]]
     # Another system's task is given the answers for one run's sentences, so its runs share none.
@@ -52,6 +52,11 @@ def keys_for(
     ]
     trainings = [digest([METHOD_VERSION, values | its, seed]) for seed, its in zip(seeds, own, strict=True)]
     return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]
+
+
+def without_test_on(key: str) -> str:
+    """The key that a run would have without the test sets of `test_on`, which add a third part to it."""
+    return "-".join(key.split("-")[:2])
 
 
 def scorer_key(model: Located) -> str:

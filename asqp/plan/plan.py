@@ -82,8 +82,11 @@ class Plan:
         return _stood_in(varied(self.spec, cell, changes, self.defaults), self)
 
     def selects(self, selector: Choices, cell: Cell, changes: dict[str, Any]) -> bool:
-        """Selectors name a benchmark, not its stand-in."""
-        return matches(selector, varied(self.spec, cell, changes, self.defaults).effective())
+        return matches(selector, self.as_selected(cell, changes))
+
+    def as_selected(self, cell: Cell, changes: dict[str, Any]) -> dict[str, Any]:
+        """The effective settings that selectors see. They name a benchmark, not its stand-in."""
+        return varied(self.spec, cell, changes, self.defaults).effective()
 
     def runs_for(self, cell: Cell, seeds: tuple[int, ...]) -> list[Run]:
         keys = {fold: keys_for(cell.settings, seeds, self.inputs, fold) for fold in self.inputs.folds}
@@ -183,14 +186,18 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
     if file.spec.baseline and not any(cell.baseline for cell in cells):
         plan.notes.append(f"{file.spec.places['baseline']}: no cell matches, so the tables show no differences.")
     plan.runs_of = {cell: plan.runs_for(cell, file.spec.seeds) for cell in cells}
-    if file.only:
-        _leave_out(cells, file.only)
+    # What a search chooses is not known yet, and nor is a label that goes by it.
+    later = {*file.spec.search.ranges, LABEL} if file.spec.search else ()
+    leave_out(cells, [condition for condition in file.only if condition.partition("=")[0].strip() not in later])
     plan.notes += [*_unused_options(file.spec, cells), *_unused_labels(file.spec, cells), *baseline_notes(plan)]
     plan.notes += dict.fromkeys([*_check_predictions(plan), *inputs.notes, *inputs.options.idle_notes()])
     return plan
 
 
-def _leave_out(cells: Sequence[Cell], only: Sequence[str]) -> None:
+def leave_out(cells: Sequence[Cell], only: Sequence[str]) -> None:
+    """Marks the cells that do not meet the conditions of `--only`."""
+    if not only:
+        return
     settings = tabulated([cell.settings.effective() | {LABEL: cell.label and cell.label.name} for cell in cells])
     chosen = set(meeting(settings, only, "--only"))
     for position, cell in enumerate(cells):
@@ -212,7 +219,10 @@ def _check_predictions(plan: Plan) -> list[str]:
 
 def _unused_labels(spec: Spec, cells: Sequence[Cell]) -> list[str]:
     used = {cell.label.name for cell in cells if cell.label}
-    unused = dict.fromkeys(each.name for each in spec.labels if each.name not in used)
+    searched = spec.search.ranges if spec.search else {}
+    unused = dict.fromkeys(
+        each.name for each in spec.labels if each.name not in used and each.when.keys().isdisjoint(searched)
+    )
     return [f"{spec.places['labels']}: no cell gets the name {name!r}." for name in unused]
 
 

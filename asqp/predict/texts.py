@@ -28,7 +28,7 @@ def read_rows(data: bytes, name: object, note: Note, as_lines: bool, columns: Co
     """As `read_texts`, each with its values of the columns. Raises `InputError` if the file lacks one."""
     records = _records(data, name, note, as_lines, columns)
     if records:
-        columns.check(name, "--keep")
+        columns.check(name, "--keep", has_text=True)
     return [(without_bom(record.text), getattr(record, "picked", None) or {}) for record in records]
 
 

@@ -105,7 +105,7 @@ def _check_alike(a: Side, b: Side, score: str) -> None:
         )
         raise InputError(
             f"--b: its test set ({theirs}) is not that of --a ({ours}), so the two cannot be compared. Choose cells "
-            "with the same sentences and labels, and the same split, folds and eval_limit."
+            "with the same sentences and labels in the same order, and the same split, folds and eval_limit."
         )
     if score != "test_f1" and any(
         a.settings.get(name) != b.settings.get(name) for name in ("attack", "gate", "fluency")

@@ -21,7 +21,7 @@ _SCHEMA: dict[str, Any] = (
 
 
 def _column(name: str, figure: str, show: Callable[[Any], str]) -> Column:
-    return Column(name, lambda row: "" if row.get(figure) is None else show(row[figure]), (figure,), of_pruned=True)
+    return Column(name, lambda row: "" if row.get(figure) is None else show(row[figure]), (figure,), of_unfinished=True)
 
 
 _COLUMNS = [

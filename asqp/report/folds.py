@@ -98,7 +98,9 @@ def _diagnosis(folds: Sequence[Summary]) -> Summary:
 def _transfer(folds: Sequence[Summary]) -> Summary:
     """Each fold's model has been tested on the same set."""
     counts = {name: total(fold[name] for fold in folds) for name in ("counts", "without_categories")}
-    means = {name: fmean(fold[name] for fold in folds) for name in ("overlap", "sentences", "unknown_categories")}
+    means = {
+        name: fmean(fold[name] for fold in folds) for name in ("overlap", "in_dev", "sentences", "unknown_categories")
+    }
     return counts | means
 
 

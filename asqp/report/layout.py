@@ -21,6 +21,9 @@ def layout_of(rows: str | None, columns: str | None, cells: Sequence[Values] = (
     if rows is None and columns is None:
         return None
     down, across = _names("--rows", rows, cells), _names("--columns", columns, cells)
+    if LABEL in across:
+        raise InputError("--columns: labels name the rows. Give a setting, such as dataset.")
+    down = tuple(name for name in down if name != LABEL)  # labels name the rows in any case
     if both := set(down) & set(across):
         raise InputError(f"--columns: {min(both)} is in --rows too. Give it to one of them.")
     return Layout(down, None if columns is None else across)
@@ -35,4 +38,4 @@ def _names(option: str, text: str | None, cells: Sequence[Values]) -> tuple[str,
     names = tuple(dict.fromkeys(filter(None, map(str.strip, (text or "").split(",")))))
     for name in names:
         check_name(option, name, cells)
-    return tuple(name for name in names if name != LABEL)  # labels name the rows in any case
+    return names

@@ -11,7 +11,7 @@ import polars as pl
 
 from asqp.config.settings import DEFAULTS, setting_names
 from asqp.errors import InputError, quoted, suggestion
-from asqp.plan.axes import cell_name, described, free_axes, tabulated
+from asqp.plan.axes import cell_name, described, free_axes, needed_axes, tabulated
 from asqp.plan.baselines import Choice, choose_baselines
 from asqp.plan.conditions import LABEL
 from asqp.report.folds import pooled_log
@@ -103,7 +103,7 @@ class Results:
         cells: dict[str, list[dict[str, Any]]] = {}
         for index in self.labels.keys() & set(self.runs["cell"]):
             cells.setdefault(self.labels[index], []).append(self.settings[index])
-        return {label: free_axes(its, (), searched_settings(self.sweep)) for label, its in cells.items()}
+        return {label: needed_axes(its, self.axes) for label, its in cells.items()}
 
     @cached_property
     def settings(self) -> list[dict[str, Any]]:

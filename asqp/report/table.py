@@ -52,11 +52,11 @@ class Column(NamedTuple):
     #: The figures that it shows. If `best` is `max` or `min`, cells are ranked by the first.
     figures: tuple[str, ...] = ()
     best: str | None = None
-    #: Whether a cell whose runs were pruned has it too.
-    of_pruned: bool = False
+    #: Whether a cell may have it although none of its seeds has finished.
+    of_unfinished: bool = False
 
     def entry(self, row: Row) -> str:
-        return self.show(row) if row["finished"] or (self.of_pruned and row["pruned"]) else ""
+        return self.show(row) if row["finished"] or self.of_unfinished else ""
 
 
 def mean(name: str, figure: str, spread: bool = False, best: str | None = "max") -> Column:
@@ -150,7 +150,8 @@ def shared_notes(results: Results, cells: Iterable[Values] | None = None) -> lis
     notes = []
     if limits := sorted({cell["eval_limit"] for cell in results.chosen if "eval_limit" in cell}):
         most = " or ".join(map(str, limits))
-        notes.append(f"eval_limit: scored on a fixed sample of at most {most} dev and test sentences.")
+        each = " in each fold" * ("folds" in results.sweep)
+        notes.append(f"eval_limit: scored on a fixed sample of at most {most} dev and test sentences{each}.")
     if folds := results.sweep.get("folds"):
         notes.append(f"Cross-validation: a seed's test scores pool its {folds} folds, and its dev F1 is their mean.")
     paths = [cell["predictions.path"] for cell in results.chosen if cell["method"] == OUTSIDE]

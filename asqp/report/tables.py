@@ -23,7 +23,14 @@ GAP_COLUMNS = [
     Column("drop rate", lambda row: (text := number(row["drop_rate"], ".1f")) and f"{text}%", ("drop_rate",), "min"),
 ]
 GAP_FIGURES = [figure for column in GAP_COLUMNS for figure in column.figures]
-_DEV = mean("dev F1", "dev_f1")._replace(of_pruned=True)
+#: A pruned cell has that at its rung. The CSV leaves that out, since programs take its `dev_f1` for a finished cell's.
+_DEV = Column(
+    "dev F1",
+    lambda row: number(row["dev_f1" if row["finished"] else "pruned_dev_f1"]),
+    ("dev_f1",),
+    "max",
+    of_unfinished=True,
+)
 _TEST = [mean("precision", "test_precision"), mean("recall", "test_recall"), mean("test F1", "test_f1", spread=True)]
 
 
@@ -37,11 +44,11 @@ def f1_table(results: Results, layout: Layout | None = None) -> Table:
     if cut := results.runs["train_cut_off"].max():
         notes.append(f"Training targets that lost their end to max_tokens: up to {cut!s} in a run.")
     notes += _cut_off(results, "test")
-    cells = cells.with_columns(pl.col("dev_f1").fill_null(pl.col("pruned_dev_f1")))
     if has_pruned := bool(((cells["finished"] == 0) & (cells["pruned"] > 0)).any()):
         notes.append("A pruned cell's dev F1 is that at the rung where it stopped. It was not tested.")
     if layout:
-        columns, stars = _starred(results, [*_TEST, *published, *[_DEV] * has_pruned])
+        columns, stars = _starred(results, [*_TEST, *published])
+        columns += [_DEV._replace(figures=(), best=None)] * has_pruned
         return pivot_table("F1", results, cells, columns, notes + stars, layout)
 
     columns = [

@@ -9,7 +9,7 @@ from asqp.metrics.f1 import Counts
 from asqp.report.results import Results
 from asqp.report.table import Column, Table, cell_table, mean, number
 
-_SCORES, _SIZES = ("f1", "f1_without_categories"), ("overlap", "sentences", "unknown_categories")
+_SCORES, _SIZES = ("f1", "f1_without_categories"), ("overlap", "in_dev", "sentences", "unknown_categories")
 
 
 def transfer_table(results: Results) -> Table:
@@ -40,6 +40,11 @@ def transfer_table(results: Results) -> Table:
         notes.append(
             "Without categories: aspect, opinion and polarity. The key `categories` maps one set to the other."
         )
+    if cells["in_dev"].sum():
+        columns.insert(2, _size("in_dev"))
+        notes.append(
+            "In dev: scored sentences that the run's dev set has too. Dev chose the model, so they flatter it."
+        )
     if cells.is_empty():
         notes = ["No run has finished." if names else "The sweep has no other test set. The key `test_on` names some."]
     figures = [*(f"{score}{part}" for score in _SCORES for part in ("", "_std")), *_SIZES]
@@ -47,4 +52,4 @@ def transfer_table(results: Results) -> Table:
 
 
 def _size(name: str) -> Column:
-    return Column(name, lambda row: number(float(row[name]), ".1f").removesuffix(".0"), (name,))
+    return Column(name.replace("_", " "), lambda row: number(float(row[name]), ".1f").removesuffix(".0"), (name,))

@@ -10,6 +10,7 @@ from statistics import fmean
 from asqp.plan.grid import Cell
 from asqp.plan.plan import Plan, Run, Segment
 from asqp.scheduling.pruning import Verdict, brackets, families, judge, mean_score, strata
+from asqp.store.history import by_seed
 from asqp.store.store import END, Record
 
 _NEVER = (math.inf,)
@@ -212,7 +213,7 @@ class Schedule:
 
     def _has_new_final(self, cell: Cell) -> bool:
         runs = self.plan.runs_of[cell]
-        scores = [score for run in runs if (score := self.records[run.key].final) is not None]
+        scores = by_seed((run.seed, self.records[run.key].final) for run in runs).values()
         final = fmean(scores) if scores and all(self.status(run) != "pending" for run in runs) else None
         before, self._finals[cell] = self._finals.get(cell), final
         return final != before

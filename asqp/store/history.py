@@ -6,9 +6,9 @@
 import json
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import groupby
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -56,7 +56,9 @@ class RecordedCell(BaseModel):
 
     @property
     def finished(self) -> list[RecordedRun]:
-        return [run for run in self.runs if run.dev_f1 is not None]
+        """Under cross-validation, those of the seeds whose folds have all finished."""
+        seeds = self.scores
+        return [run for run in self.runs if run.seed in seeds]
 
     @property
     def planned(self) -> bool:
@@ -116,9 +118,11 @@ def run_tag(seed: int, fold: int | None) -> str:
 
 
 def by_seed(scores: Iterable[tuple[int, float | None]]) -> dict[int, float]:
-    """For each seed, the mean over those of its folds that have a score."""
-    known = sorted((seed, score) for seed, score in scores if score is not None)
-    return {seed: fmean(score for _, score in its) for seed, its in groupby(known, lambda pair: pair[0])}
+    """For each seed whose folds all have a score, their mean."""
+    folds = defaultdict(list)
+    for seed, score in scores:
+        folds[seed].append(math.nan if score is None else score)
+    return {seed: mean for seed, its in folds.items() if not math.isnan(mean := fmean(its))}
 
 
 def read_history(store: Store, name: str) -> History | None:

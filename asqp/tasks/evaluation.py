@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from asqp.data.quads import Answer, Example
+from asqp.data.quads import Answer, Example, wording
 from asqp.metrics.f1 import count, total
 from asqp.metrics.summary import at_thresholds, summarise, transfer_counts
 from asqp.store.store import END
@@ -137,8 +137,9 @@ def _dev_f1(training: Training, run: ScoredRun) -> float:
 
 
 def _transfer(training: Training, run: ScoredRun, predictions: Sequence[dict[str, Any]]) -> str:
-    found = []
+    found, dev = [], {wording(row["sentence"]) for row in predictions if row["split"] == "dev"}
     for number, overlap in enumerate(run.overlaps, 1):
         rows = [row for row in predictions if row["split"] == transfer_split(number)]
-        found.append({"overlap": overlap} | transfer_counts(rows, training.task.categories))
+        in_dev = sum(wording(row["sentence"]) in dev for row in rows)
+        found.append({"overlap": overlap, "in_dev": in_dev} | transfer_counts(rows, training.task.categories))
     return json.dumps(found)

@@ -1,8 +1,9 @@
 """The columns or JSON keys that a user names, for `predict --keep` and for `split.group_by`."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 
-from asqp.data.formats.names import plain
+from asqp.data.formats.names import field_of, plain
 from asqp.errors import InputError, quoted, suggestion
 
 
@@ -11,14 +12,15 @@ class Columns:
 
     def __init__(self, wanted: Sequence[str] | None) -> None:
         """`None` stands for all."""
-        self._wanted = wanted and [name for name in wanted if name != "text"]  # which every row has
-        self._offered = dict[str, None]()
+        self._wanted, self._offered = wanted, dict[str, None]()
         #: The names under which values have been picked so far.
         self.found: dict[str, None] = {}
 
     def pick(self, fields: Iterable[tuple[str, object]]) -> dict[str, object]:
-        """`fields` are a row's, without its text and its labels."""
-        row = {name.strip(): value for name, value in fields if name.strip()}
+        """`fields` are a row's, without its text and its labels. A name that is repeated gets a number."""
+        row: dict[str, object] = {}
+        for name, value in ((name.strip(), value) for name, value in fields if name.strip()):
+            row[next(own for own in chain([name], (f"{name}_{n}" for n in count(2))) if own not in row)] = value
         self._offered |= dict.fromkeys(row)
         if self._wanted is not None:
             alike = {plain(name): value for name, value in row.items()}
@@ -26,9 +28,10 @@ class Columns:
         self.found |= dict.fromkeys(row)
         return row
 
-    def check(self, name: object, option: str) -> None:
-        """Raises `InputError` if no row had one of those that were named."""
-        if missing := [column for column in self._wanted or () if column not in self.found]:
+    def check(self, name: object, option: str, has_text: bool = False) -> None:
+        """Raises `InputError` if no row had one of those that were named. With `has_text`, the text is not missed."""
+        missing = [column for column in self._wanted or () if column not in self.found]
+        if missing := [column for column in missing if not (has_text and field_of(column) == "text")]:
             others = ", ".join(map(quoted, list(self._offered)[:20]))
             remedy = f"Beside its text and labels it has {others}." if others else f"Add it, or leave {option} out."
             raise InputError(

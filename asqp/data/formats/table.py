@@ -68,7 +68,7 @@ def records(
     telling = [n for n, name in enumerate(header) if is_telling(name) and n not in places]
     read = {*places, *(n for n, name in enumerate(header) if of_quads and plain(name) in SYNONYMS)}
     others = [(n, name) for n, name in enumerate(header) if n not in read]
-    passed, empty, seen, above = [], list[Record](), set[object](), ""
+    passed, empty, seen, above, is_broken = [], list[Record](), set[object](), "", False
     for place, cells in rows:
         if not "".join(cells).strip():  # among texts, it is an empty one unless it comes at the end
             empty += [Record(place, "", [])] * (not of_quads)
@@ -76,7 +76,11 @@ def records(
         yield from empty
         empty.clear()
         picked = columns.pick((name, _shown(cells, n)) for n, name in others) if columns else None
+        is_continued = not _shown(cells, places[0]).strip()
+        if fill_down and is_continued and is_broken:  # its text is not known
+            continue
         try:
+            is_broken = False
             text, *labels = _values(cells, len(header), places, place, above)
             if (len(text) < 40 and list(map(plain, cells[: len(names)])) == names) or (
                 of_quads and not (text.strip() or any(labels))
@@ -91,6 +95,7 @@ def records(
                 yield grouped(Record(place, text, []), (), picked)
         except InputError as error:
             passed_over(error)
+            is_broken = not is_continued
     if passed:
         note(f"{passed[0]}: the row repeats the header or has neither text nor quad. Such rows: {len(passed)}.")
 

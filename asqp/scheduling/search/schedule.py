@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from asqp.config.settings import label
-from asqp.config.spec import Prune, Search
+from asqp.config.spec import Prune, Search, label_of
 from asqp.plan.grid import Cell
-from asqp.plan.plan import Plan, Run, Segment, merged
+from asqp.plan.plan import Plan, Run, Segment, leave_out, merged
 from asqp.scheduling.pruning import Verdict, judge_waves
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.propose import Result, propose
@@ -95,9 +95,11 @@ class SearchSchedule(Schedule):
                 for cell in study.cells:
                     params = {name: value for name, value in study.trials[winner].items() if name not in cell.values}
                     tuned[cell].settings, tuned[cell].untuned = self.sweep.varied(cell, params), cell.settings
+                    tuned[cell].label = label_of(plan.spec, self.sweep.as_selected(cell, params))
         for cell in tuned.values():
             cell.twin = cell.twin and tuned[cell.twin]
         plan.runs_of = {cell: plan.runs_for(cell, plan.spec.seeds) for cell in merged(list(tuned.values()))}
+        leave_out(list(plan.runs_of), plan.file.only)
         return plan
 
     def _populate(self) -> None:
