@@ -6,7 +6,7 @@ from typing import Any
 
 from asqp.data.quads import Quad
 from asqp.metrics.diagnosis import diagnose, quads_of
-from asqp.metrics.f1 import Counts, total
+from asqp.metrics.f1 import total
 from asqp.metrics.subtasks import of_elements, subtask_counts, term_counts
 
 Row = Mapping[str, Any]
@@ -19,12 +19,12 @@ def breakdown(predictions: Sequence[Row], examples: bool = True) -> dict[str, An
     entries: dict[str, Any] = {"sentence_counts": json.dumps(sentence_counts(predictions), separators=(",", ":"))}
     if "gold" in test[0]:
         pairs = [quads_of(row) for row in test]
-        counts: dict[str, Counts] = {name: of_elements(pairs, [name]) for name in Quad._fields}
-        entries |= {f"test_f1_{name}": its.f1 for name, its in counts.items()}
-        counts |= subtask_counts(pairs) | term_counts(pairs)
-        if "published_counts" in test[0]:
-            counts["published"] = total(row["published_counts"] for row in test)
-        entries["test_counts"] = json.dumps(counts, separators=(",", ":"))
+        alone = {name: of_elements(pairs, [name]) for name in Quad._fields}
+        entries |= {f"test_f1_{name}": counts.f1 for name, counts in alone.items()}
+        parts = {f"{name}_alone": counts for name, counts in alone.items()} | subtask_counts(pairs) | term_counts(pairs)
+        entries["test_counts"] = json.dumps(parts, separators=(",", ":"))
+    if "published_counts" in test[0]:
+        entries["test_published_counts"] = json.dumps(total(row["published_counts"] for row in test))
     if diagnosis := diagnose(predictions):
         if not examples:
             diagnosis.pop("examples", None)

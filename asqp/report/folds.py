@@ -72,8 +72,9 @@ def _test(folds: Sequence[Summary]) -> Summary:
         pooled["diagnosis"] = json.dumps(_diagnosis(_each(folds, "diagnosis")))
     if _all_have(folds, "test_counts"):
         counts = _totals(_each(folds, "test_counts"))
-        pooled |= {f"test_f1_{name}": counts[name].f1 for name in (*Quad._fields, "published") if name in counts}
+        pooled |= {f"test_f1_{name}": counts[f"{name}_alone"].f1 for name in Quad._fields}
         pooled["test_counts"] = json.dumps(counts)
+        pooled["test_f1_published"] = total(_each(folds, "test_published_counts")).f1
     if _all_have(folds, "transfer"):
         pooled["transfer"] = json.dumps([_transfer(its) for its in zip(*_each(folds, "transfer"), strict=True)])
     return pooled
