@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from asqp.config.settings import completed, label, varying
+from asqp.config.naming import completed, label, varying
 from asqp.config.spec import Prune
 from asqp.errors import InputError, quoted, suggestion
 from asqp.monitor.standing import progress, run_standings

@@ -8,8 +8,8 @@ import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.trial import TrialState, create_trial
 
+from asqp.config.naming import varying
 from asqp.config.ranges import Range
-from asqp.config.settings import varying
 from asqp.monitor.logged import Timings
 from asqp.monitor.status import Status
 from asqp.monitor.summary import curve

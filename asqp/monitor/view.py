@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from asqp.config.settings import label, varying
+from asqp.config.naming import label, varying
 from asqp.monitor.standing import SHOWN_STATES, Standing, owner_state, progress
 from asqp.monitor.status import Status
 from asqp.monitor.summary import curve

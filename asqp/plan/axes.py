@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from asqp.config.settings import ABLATIONS, ABOUT, DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, completed, is_option, varying
+from asqp.config.naming import ABLATIONS, completed, varying
+from asqp.config.settings import ABOUT, DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, is_option
 
 Values = Mapping[str, Any]
 #: Cells that differ in these have different baselines, and are drawn in different panels.

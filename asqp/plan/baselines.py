@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from asqp.config.settings import DEFAULTS, label, setting_names, varying
+from asqp.config.naming import label, setting_names, varying
+from asqp.config.settings import DEFAULTS
 from asqp.plan.axes import APART, Values, key, matching
 from asqp.registry import METHODS
 

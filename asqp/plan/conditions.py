@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from asqp.config.settings import is_option, setting_names
+from asqp.config.naming import setting_names
+from asqp.config.settings import is_option
 from asqp.errors import InputError, quoted, suggestion
 from asqp.plan.axes import Values, applies, shown
 

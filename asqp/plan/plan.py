@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from asqp.config.settings import OUTSIDE, REGISTRY_OF, Settings, is_option, label, varying
+from asqp.config.naming import label, varying
+from asqp.config.settings import OUTSIDE, REGISTRY_OF, Settings, is_option
 from asqp.config.spec import Choices, Spec, matches
 from asqp.config.sweep_file import SweepFile
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset

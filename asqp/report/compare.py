@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from asqp.config.settings import label, varying
+from asqp.config.naming import label, varying
 from asqp.errors import InputError
 from asqp.plan.axes import shown
 from asqp.plan.conditions import meeting

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import label, varying
+from asqp.config.naming import label, varying
 from asqp.plan.axes import applies, shown
 from asqp.plan.baselines import choice_notes
 from asqp.report.pairing import OLD_LOG

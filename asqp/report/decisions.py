@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import OUTSIDE, label, varying
+from asqp.config.naming import label, varying
+from asqp.config.settings import OUTSIDE
 from asqp.config.spec import Prune
 from asqp.plan.axes import key
 from asqp.report.table import Table, number

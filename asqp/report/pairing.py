@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from asqp.config.settings import varying
+from asqp.config.naming import varying
 from asqp.plan.axes import Values, applies, free_axes, matching, tabulated
 
 OLD_LOG = (

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from asqp.config.settings import varying
+from asqp.config.naming import varying
 from asqp.plan.axes import APART, described, key, naming_setting, shown
 from asqp.report.layout import Layout
 from asqp.report.results import STATUSES, Results

@@ -9,7 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from asqp.config.settings import DEFAULTS, setting_names
+from asqp.config.naming import setting_names
+from asqp.config.settings import DEFAULTS
 from asqp.errors import InputError, quoted, suggestion
 from asqp.plan.axes import cell_name, described, free_axes, needed_axes, tabulated
 from asqp.plan.baselines import Choice, choose_baselines

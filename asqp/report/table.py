@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from asqp.config.settings import ABLATIONS, ABOUT, DEFAULTS, OUTSIDE, setting_names, varying
+from asqp.config.naming import ABLATIONS, setting_names, varying
+from asqp.config.settings import ABOUT, DEFAULTS, OUTSIDE
 from asqp.plan.axes import OUTER, Values, key, naming_setting, outer_first, shown
 from asqp.plan.conditions import LABEL
 from asqp.report.data_warnings import warning_notes

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from asqp.config.settings import label, varying
+from asqp.config.naming import label, varying
 from asqp.metrics.summary import FULL_COVERAGE
 from asqp.report.comparisons import INTERVAL, P_HOLM, baseline_choice_notes, test_notes, with_star
 from asqp.report.finding import best_cells

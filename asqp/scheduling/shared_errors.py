@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from asqp.config.settings import ABOUT, Settings, setting_names
+from asqp.config.naming import setting_names
+from asqp.config.settings import ABOUT, Settings
 
 #: An error counts as shared once so many trainings have met it, and trying again has not helped one of them.
 _TRAININGS = 3

@@ -14,7 +14,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel
 
-from asqp.config.settings import Settings, completed, label, varying
+from asqp.config.naming import completed, label, varying
+from asqp.config.settings import Settings
 from asqp.errors import InputError
 from asqp.store.store import UNTUNED, Store
 from asqp.store.sweeps import ORIGINS_FILE, STATUS_FILE, STATUS_FORMAT

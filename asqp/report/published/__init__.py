@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 import yaml
 
-from asqp.config.settings import ABOUT, DEFAULTS, Settings, setting_names
+from asqp.config.naming import setting_names
+from asqp.config.settings import ABOUT, DEFAULTS, Settings
 from asqp.plan.axes import Values, described, key
 from asqp.registry import METHODS
 from asqp.report.data_warnings import warning_notes

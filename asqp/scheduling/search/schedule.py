@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from asqp.config.settings import label
+from asqp.config.naming import label
 from asqp.config.spec import Prune, Search, label_of
 from asqp.plan.grid import Cell
 from asqp.plan.plan import Plan, Run, Segment, leave_out, merged

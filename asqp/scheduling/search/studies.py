@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from asqp.config.naming import label
 from asqp.config.ranges import Range
-from asqp.config.settings import DEFAULTS, Settings, label
+from asqp.config.settings import DEFAULTS, Settings
 from asqp.config.spec import Search
 from asqp.digests import digest
 from asqp.errors import InputError
