@@ -75,7 +75,7 @@ def simulate(trials: int, size: int, folds: int, seeds: int, by_training: float,
     return Rates(fmean(means), *(fmean(p < LEVEL for p in test) for test in tests))
 
 
-def main(trials: str = "4000") -> None:
+def main(trials: str = "2000") -> None:
     print(
         "| Sentences | Folds | Seeds | Training noise | False positives | By a plain t-test | By a bootstrap alone "
         "| Planted effect | Found |"

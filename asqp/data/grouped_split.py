@@ -56,7 +56,7 @@ def _groups(examples: Sequence[Example], by_review: bool, least: int) -> list[Gr
     if len(groups) < least:
         raise InputError(
             f"the {len(examples):,} sentences are only {len(groups)} groups of related ones, and {least} are needed. "
-            f"Add sentences, or use fewer folds{', or another column for group_by' * by_review}."
+            f"Add sentences{', use fewer folds' * (least > 3)}{', or give group_by another column' * by_review}."
         )
     return sorted(groups, key=lambda group: (-len(group), min(digest(likeness(examples[n].text)) for n in group)))
 
