@@ -1,5 +1,5 @@
 # Do Extract-Classify and HGCN reach their published figures? BERT-base on all of Rest15, with the published settings
-# but for the 30 epochs, so that it ends within two hours on two cores.
+# but for the 30 epochs, so that it takes about two hours on two cores.
 name: taggers
 base: {dataset: rest15, attack: none}
 axes:
