@@ -1,5 +1,5 @@
 name: paper
-base: {backbone: google-t5/t5-small, recipe: fast, epochs: 5, lr: 1e-3, batch_size: 8, constrained: true, attack: none}
+base: {backbone: google-t5/t5-small, recipe: fast, steps: 50, lr: 1e-3, batch_size: 6, constrained: true, attack: none}
 axes:
   dataset: [sample, reviews.csv]
   order: [paraphrase, at-ot-ac-sp]
