@@ -71,10 +71,14 @@ def load_dataset(
         return checked(Dataset(*read.values()), path, next(iter(read)))
     if shares is None:
         return checked(Dataset(*split_examples(read[path])), path, path)
+    return split_by_shares(path, read[path], shares, bool(options.group_by))
+
+
+def split_by_shares(path: Path, examples: Sequence[Example], shares: Sequence[float], by_review: bool) -> Dataset:
     from asqp.data.grouped_split import by_shares  # which imports scipy
 
     with naming(path):
-        parts = by_shares(read[path], shares, bool(options.group_by))
+        parts = by_shares(examples, shares, by_review)
     return checked(Dataset(*parts), path, path)
 
 

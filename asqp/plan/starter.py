@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asqp.data.check import UNREADABLE
-from asqp.data.datasets import SHARES, Dataset, checked, folds_of, naming
+from asqp.data.datasets import SHARES, Dataset, folds_of, split_by_shares
 from asqp.data.options import PLAIN_READING, ReadingOptions
 from asqp.data.quads import Example
 from asqp.errors import InputError
@@ -40,8 +40,6 @@ class Division(NamedTuple):
 
 def division_for(path: Path, examples: Sequence[Example]) -> Division:
     """The best that the sentences are enough for: by review if they name theirs, and in folds if they are few."""
-    from asqp.data.grouped_split import by_shares
-
     reviews = Counter(example.origin.review for example in examples if example.origin and example.origin.review)
     columns = (example.origin.review_column for example in examples if example.origin)
     # A value that very many sentences share is a status or a rating.
@@ -50,9 +48,7 @@ def division_for(path: Path, examples: Sequence[Example]) -> Division:
     if len(examples) < _ENOUGH_TO_SPLIT:
         with suppress(InputError):  # a few sentences cannot even make folds
             return Division(_FOLDS, group_by, folds_of({path: examples}, _FOLDS, SHARES[1], bool(group_by))[0])
-    with naming(path):
-        parts = by_shares(examples, SHARES, bool(group_by))
-    return Division(None, group_by, checked(Dataset(*parts), path, path))
+    return Division(None, group_by, split_by_shares(path, examples, SHARES, bool(group_by)))
 
 
 def starter(

@@ -1,9 +1,10 @@
 """One module for each family of files. Each gives `Record`s, whose labels are still as the file spells them."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
+from asqp.data.faults import passed_over
 from asqp.data.quads import Quad
 from asqp.errors import InputError
 
@@ -15,6 +16,8 @@ COUNT_LIMIT = 5_000_000
 HEAD_LINES = 30
 #: In the formats with offsets.
 NUMBERED_POLARITIES = {"0": "negative", "1": "neutral", "2": "positive"}
+
+T = TypeVar("T")
 
 
 class Record(NamedTuple):
@@ -33,6 +36,15 @@ def lines(text: str, name: object) -> Iterator[tuple[str, str]]:
         if line.end() - line.start() - (line[1] is not None) > LINE_LIMIT:
             raise long_line(f"{name}:{number}")
         yield f"{name}:{number}", line[1] or line[2] or ""
+
+
+def each_line(text: str, name: object, read: Callable[[str, str], T]) -> Iterator[T]:
+    """What `read` makes of each line that is not blank, and of its place. A line's fault goes to `passed_over`."""
+    for place, line in lines(text, name):
+        try:
+            yield from [read(line, place)] if line.strip() else ()
+        except InputError as error:
+            passed_over(error)
 
 
 def long_line(place: str) -> InputError:

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from asqp.data.faults import passed_over
-from asqp.data.formats import COUNT_LIMIT, LINE_LIMIT, lines
+from asqp.data.formats import COUNT_LIMIT, LINE_LIMIT, each_line
 from asqp.data.formats.names import field_of, names_for
 from asqp.errors import InputError, quoted
 
@@ -52,15 +51,7 @@ def rows(text: str, name: object, shape: str) -> Iterator[Row]:
         return _array(cursor)
     if is_object(text) and not _is_lines(text, cursor.at):
         return _objects(cursor)
-    return _lines(text, name, shape)
-
-
-def _lines(text: str, name: object, shape: str) -> Iterator[Row]:
-    for place, line in lines(text, name):
-        try:
-            yield from [(place, json_row(line, place, shape))] if line.strip() else ()
-        except InputError as error:
-            passed_over(error)
+    return each_line(text, name, lambda line, place: (place, json_row(line, place, shape)))
 
 
 def json_row(line: str, place: str, shape: str) -> dict[str, Any]:

@@ -6,8 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from asqp.data.faults import passed_over
-from asqp.data.formats import Record, lines, other_task
+from asqp.data.formats import Record, each_line, other_task
 from asqp.data.formats.spans import Spans
 from asqp.data.quads import Quad
 from asqp.errors import InputError, quoted
@@ -38,16 +37,8 @@ def records(
     text: str, name: object, numbered: Mapping[str, str], note: Callable[[str], None] = lambda _: None
 ) -> Iterator[Record]:
     spans = Spans()
-    yield from _each_line(text, name, lambda line, place: _record(line, place, numbered, spans))
+    yield from each_line(text, name, lambda line, place: _record(line, place, numbered, spans))
     spans.tell(note)
-
-
-def _each_line(text: str, name: object, record: Callable[[str, str], Record]) -> Iterator[Record]:
-    for place, line in lines(text, name):
-        try:
-            yield from [record(line, place)] if line.strip() else ()
-        except InputError as error:
-            passed_over(error)
 
 
 def _record(line: str, place: str, numbered: Mapping[str, str], spans: Spans) -> Record:
@@ -98,7 +89,7 @@ def acos_records(text: str, name: object, numbered: Mapping[str, str], hashes: b
                 quads.append(Quad(aspect, match[2], opinion, numbered.get(match[3], match[3])))
         return Record(place, sentence.strip(), quads)
 
-    return _each_line(text, name, record)
+    return each_line(text, name, record)
 
 
 def _at_tab(line: str, place: str) -> tuple[str, list[str]]:
