@@ -45,6 +45,8 @@ engine: {engine}
 SIGNALS = ("SIGKILL", "SIGTERM", "SIGINT")
 MOMENTS = ("in a checkpoint", "at a rung", "while training", "at any time")
 Kill = tuple[str, str]
+#: Entries that differ between any two runs. A checksum covers the others of them.
+_OF_THE_MACHINE = re.compile("seconds|peak_memory|checksum")
 
 
 class Sweep:
@@ -145,14 +147,11 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def figures(workdir: Path) -> dict[str, Any]:
-    """All that a sweep found, without its timings."""
+    """All that a sweep found, without the time and the memory that it took."""
     found = {
         str(path.relative_to(workdir)): json.loads(path.read_text()) for path in workdir.glob("store/ru*/*/*.json")
     }
-    # The checksum covers the timings too.
-    found = {
-        name: {k: value[k] for k in value if "seconds" not in k and k != "checksum"} for name, value in found.items()
-    }
+    found = {name: {k: value[k] for k in value if not _OF_THE_MACHINE.search(k)} for name, value in found.items()}
     found["decisions"] = [log for log in read_logs(workdir / "wandb")[0] if log.kind == "sweep"][-1].sweep()["cells"]
     return found | {"table": (workdir / "sweeps/chaos/report/f1.md").read_text()}
 
