@@ -25,6 +25,7 @@ from asqp.store import open_store
 from asqp.store.store import END
 from asqp.targets.orders import by_frequency
 from asqp.targets.templates import template_for
+from asqp.tasks.evaluation import EvaluationTask
 from asqp.tasks.task import TaskContext
 
 FILE = Path(__file__).parent.parent / "sweeps/frugal.yaml"
@@ -43,6 +44,7 @@ def main() -> None:
 
     plan, store = make_plan(load_sweep(FILE, 0, None, options.changes, options.seed)), open_store(options.workdir)
     task = Preparation(plan, store).task(Segment(plan.runs, END))
+    assert isinstance(task, EvaluationTask)
     settings, rows, dev = task.settings, store.rows(task.train), plan.inputs.dataset(task.settings.dataset).dev
     context = TaskContext(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
     orders, backbone = task.orders(rows, context), load(str(task.backbone), settings.dropout)

@@ -19,6 +19,7 @@ import asqp
 from asqp.config.sweep_file import load_sweep
 from asqp.data.datasets import load_dataset
 from asqp.data.style import Style, style_of
+from asqp.data.texts.pieces import pieces
 from asqp.errors import InputError
 from asqp.executors.in_process import InProcessExecutor
 from asqp.export.choose import choose
@@ -26,7 +27,6 @@ from asqp.hardware import local_hardware
 from asqp.launcher.launch import launch
 from asqp.plan.plan import make_plan
 from asqp.predict.feed import arrivals
-from asqp.predict.pieces import pieces
 from asqp.store import open_store
 
 BASE = "order: dlo-random, batch_size: 9, lr: 1e-2, attack: none, dropout: 0"

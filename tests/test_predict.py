@@ -14,11 +14,11 @@ from conftest import run
 
 import asqp
 from asqp.data.style import Style
+from asqp.data.texts.read import read_texts
 from asqp.errors import InputError
 from asqp.predict.containers import texts_of
 from asqp.predict.feed import arrivals
 from asqp.predict.manifest import MANIFEST_FILE, Manifest
-from asqp.predict.texts import read_texts
 
 TEXTS = ["Good, hot tea", "Thin soup"]
 

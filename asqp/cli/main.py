@@ -7,6 +7,7 @@ from asqp.cli.compare import compare
 from asqp.cli.data import data
 from asqp.cli.export import export
 from asqp.cli.init import init, schema
+from asqp.cli.label import label
 from asqp.cli.monitor import dashboard, status
 from asqp.cli.orders import orders
 from asqp.cli.predict import predict
@@ -31,6 +32,7 @@ from asqp.version import __version__
         data,
         orders,
         rewrite,
+        label,
         score,
         schema,
     ],

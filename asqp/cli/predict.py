@@ -48,11 +48,11 @@ def predict(
     min_confidence: float = 0.0,
 ) -> None:
     """Find the quads of each text in FILE, or in standard input: plain lines, or any format of labelled sentences."""
+    from asqp.data.texts.read import read_rows, read_texts
     from asqp.predict.feed import NAME, arrivals
     from asqp.predict.manifest import Manifest, read_manifest
     from asqp.predict.output import write_reviews
     from asqp.predict.review import check_confidence
-    from asqp.predict.texts import read_rows, read_texts
 
     manifest = read_manifest(model)  # before torch is imported
     if output and os.path.lexists(output):
@@ -74,7 +74,7 @@ def predict(
     from asqp.model.allocator import keep_freed_memory
     from asqp.predict.model import Model
 
-    if isinstance(manifest, Manifest):
+    if isinstance(manifest, Manifest) or not manifest.plugins:
         from asqp.model.load import silence
 
         silence()

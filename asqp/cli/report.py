@@ -16,6 +16,7 @@ TABLE_NAMES = [
     "effects",
     "published",
     "transfer",
+    "labelling",
     "compute",
     "data",
     "pruning",

@@ -58,7 +58,9 @@ def sweep(
         return
     ending, spec = request.launch(), request.plan.spec
     if ending.logged:
-        further = [name for name, used in (("transfer", spec.test_on), ("search", spec.search)) if used]
+        self_trains = any(cell.settings.self_trains for cell in request.plan.runs_of)
+        uses = {"transfer": spec.test_on, "labelling": self_trains, "search": spec.search}
+        further = [name for name, used in uses.items() if used]
         show_report(workdir.expanduser(), spec.name, tables=("f1", "robustness", *further))
     if request.conclude(ending):
         sys.exit(1)

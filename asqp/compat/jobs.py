@@ -12,7 +12,8 @@ from asqp.rewrite.augment import Rewriting
 from asqp.rewrite.gate import Gate
 from asqp.store.store import Store
 from asqp.tasks.attempt import run_task
-from asqp.tasks.evaluation import EvaluationTask, ScoredRun
+from asqp.tasks.evaluation import EvaluationTask
+from asqp.tasks.measurements import ScoredRun
 from asqp.tasks.rewriting import RewritingTask
 from asqp.tasks.scoring import ScoringTask
 from asqp.tasks.task import Reporter, Spent, TaskContext

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from asqp.compat.jobs import Evaluation, Job, Scoring
 from asqp.plan import preparation
 from asqp.plan.plan import Run, Segment
+from asqp.tasks.evaluation import EvaluationTask
 from asqp.tasks.scoring import ScoringTask
 
 
 class Preparation(preparation.Preparation):
     def job(self, segment: Segment) -> Job:
         task = self.task(segment)
+        assert isinstance(task, EvaluationTask)  # 0.4.0 had no ensembles
         scorer_key, scorer = self._scorer(task.settings)  # a job has them even if it scores no orders
         evaluations = {
             run.key: Evaluation(views=run.cell.settings.voters, **task.evaluations[run.key].model_dump())

@@ -22,7 +22,7 @@ class About:
     #: The default of a cell with a decoder-only backbone, if it is another. These are the Bi-SADA paper's values.
     decoder_default: Any = None
     #: What its value is the name or the path of. A key then has that thing's content, and not its name.
-    names: Literal["dataset", "model", "teacher", "class"] | None = None
+    names: Literal["dataset", "model", "teacher", "class", "text", "labeller"] | None = None
     #: Whether it holds for every method, as the settings of the data do. The others must be in a method's `uses`.
     every_method: bool = False
     #: Whether a method that uses `order` has it too.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, is_option
+from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, REGISTRY_OF, UNTRAINED, is_option
 from asqp.registry import METHODS
 
 #: Values that make a method less than the published one, with what a table says of each. They are always shown.
@@ -18,9 +18,10 @@ def setting_names(cells: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def completed(cell: Mapping[str, Any]) -> dict[str, Any]:
-    """A cell's stored settings as `effective` gives them. Releases before 0.5 had no choice of these three."""
+    """A cell's stored settings as `effective` gives them. Releases before 0.5 had no choice of these."""
     later = () if "method" in cell else ("method", "loss", "select")
-    return {**cell, **{name: DEFAULTS[name] for name in later}}
+    single = {} if "ensemble" in cell or cell.get("method") in UNTRAINED else {"ensemble": 1}
+    return {**cell, **{name: DEFAULTS[name] for name in later}, **single}
 
 
 def varying(cells: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -16,6 +16,11 @@ from asqp.targets.orders import BASELINES, ORDERS, is_strategy
 
 #: The method that stands for another system's predictions.
 OUTSIDE = "predictions"
+PROMPT = "prompt"
+#: The methods that train nothing. They have no use for more data or more models, and are not pruned.
+UNTRAINED = (OUTSIDE, PROMPT)
+#: The `unlabelled` that stands for the training sentences outside the fraction, and the `labeller` that is the run's.
+REST, SELF = "rest", "self"
 #: The settings whose value may be the name of a registered class.
 REGISTRY_OF = {
     "method": METHODS,
@@ -98,8 +103,8 @@ class Settings(BaseModel):
         names="teacher",
     )] = "rules"
     tries: Annotated[int, Field(ge=1, le=20), About(
-        "data", "a whole number from 1 to 20", "How often an `api:` teacher is asked for a rewrite that passes",
-        applies=lambda s: any(teacher.startswith("api:") for teacher in s.teachers), keyed=False,
+        "data", "a whole number from 1 to 20", "How often an `api:` model is asked for a reply that passes",
+        applies=lambda s: s.api_labeller or any(map(api_model, s.teachers)), keyed=False,
     )] = 3
     gate: Annotated[Literal["full", "terms"], About(
         "data", "full or terms", "[Which checks](robustness.md#the-gate) a rewrite must pass",
@@ -109,6 +114,32 @@ class Settings(BaseModel):
         "data", "a language model's hub name or folder, or null", "A model by whose perplexity the gate also rejects",
         applies=lambda s: s.teachers, names="model", keyed=False,
     )] = None
+    unlabelled: Annotated[_Name | None, About(
+        "data", "rest, a file of text, or null",
+        "Sentences that [a model labels](fewlabels.md#self-training), and that the run then trains on too",
+        applies=lambda s: s.self_trains, offers=lambda: (REST,), default="None", names="text",
+    )] = None
+    labeller: Annotated[_Name, Field(pattern=r"^(self|(api|file):[^\x00-\x1f]+)$"), About(
+        "data", "self, api:MODEL or file:PATH", "Who labels them",
+        applies=lambda s: s.self_trains, offers=lambda: (SELF,), names="labeller",
+    )] = SELF
+    label_confidence: Annotated[float, Field(ge=0, le=1), About(
+        "training", "a number from 0 to 1", "A sentence is kept if each of its quads has at least this confidence",
+        applies=lambda s: s.self_trains and (s.labeller == SELF or (s.api_labeller and s.label_samples > 1)),
+        every_method=True, same_code=True,
+    )] = 0.7
+    label_shots: Annotated[int, Field(ge=0, le=1000), About(
+        "data", "a whole number from 0 to 1000", "How many of the run's sentences an `api:` labeller is shown",
+        applies=lambda s: s.self_trains and s.api_labeller, searchable=False,
+    )] = 20
+    label_samples: Annotated[int, Field(ge=1, le=20), About(
+        "data", "a whole number from 1 to 20", "How many of an `api:` labeller's replies vote on a sentence",
+        applies=lambda s: s.self_trains and s.api_labeller, searchable=False,
+    )] = 1
+    ensemble: Annotated[int, Field(ge=1, le=50), About(
+        "training", "a whole number from 1 to 50", "How many models [vote](fewlabels.md#ensembles) on each quad",
+        applies=lambda s: s.method not in UNTRAINED, every_method=True,
+    )] = 1
     backbone: Annotated[_Name, About(
         "training", "a hub name or a folder",
         "The pretrained model. A decoder-only one has [other defaults](methods.md#decoder-only-backbones).",
@@ -201,6 +232,10 @@ class Settings(BaseModel):
         "evaluation", "a share of the orders, from 0 to below 1", "A quad is kept if more than so many have it",
         applies=lambda s: s.voters, same_code=True,
     )] = 0.5
+    ensemble_share: Annotated[_Share, About(
+        "evaluation", "a share of the models, from 0 to below 1", "A quad is kept if more than so many have it",
+        applies=lambda s: s.ensemble > 1, every_method=True, same_code=True,
+    )] = 0.5
     attack: Annotated[_Name, _among(TEACHERS, "none"), About(
         "evaluation", "one of {}", "Who writes the adversarial test set",
         offers=lambda: (*TEACHERS.spellings(), "none"), default="`rules`; `bundled` on `sample`", names="teacher",
@@ -248,12 +283,43 @@ class Settings(BaseModel):
         """Those who write this cell's rewrites and its attack."""
         return [self.teacher] * (self.augment != "none") + [self.attack] * (self.attack != "none")
 
+    @property
+    def self_trains(self) -> bool:
+        """Whether the cell's runs also train on model-labelled sentences."""
+        has_pool = self.unlabelled is not None and (self.unlabelled != REST or self.fraction < 1)
+        return has_pool and self.method not in UNTRAINED
+
+    @property
+    def api_labeller(self) -> str | None:
+        """The model behind an endpoint that labels the cell's unlabelled sentences, or that is its method."""
+        if self.method == PROMPT:
+            return api_model((self.model_extra or {}).get(f"{PROMPT}.model"))
+        return api_model(self.labeller) if self.self_trains else None
+
+    @property
+    def teaches_itself(self) -> bool:
+        """Whether its `ensemble` labels the unlabelled sentences, for one new model to train on."""
+        return self.self_trains and self.labeller == SELF
+
+    @property
+    def is_vote(self) -> bool:
+        """Whether a run's model is its ensemble."""
+        return self.ensemble > 1 and not self.teaches_itself
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in DECODING_SETTINGS}
+
+    def of_member(self) -> "Settings":
+        """Those of each model that votes or labels for this cell."""
+        changes = {"ensemble": 1} | ({"unlabelled": None} if self.teaches_itself else {})
+        return Settings(**self.model_copy(update=changes).effective())
+
     def effective(self) -> dict[str, Any]:
         """The settings that have an effect on this cell. Two cells are equal when these are."""
         unused = _unused_by(METHODS[self.method])
-        own = (
-            self.model_copy(update=unused | ({"augment": "none"} if self.method == OUTSIDE else {})) if unused else self
-        )
+        untrained = {"augment": "none", "ensemble": 1} if self.method in UNTRAINED else {}
+        own = self.model_copy(update=unused | untrained) if unused else self
         found = {name: value for name, value in vars(own).items() if name not in unused and ABOUT[name].applies(own)}
         for setting in [setting for setting in REGISTRY_OF if setting in found]:
             for name, field in _option_fields(found[setting], REGISTRY_OF[setting].get(found[setting])):
@@ -282,7 +348,8 @@ class Settings(BaseModel):
 
     def models(self) -> dict[str, str]:
         """The pretrained models that the cell's runs load, by the setting that names each."""
-        return {name: str(value) for name, value in self.effective().items() if name in _MODELS or names_model(name)}
+        named = {name: str(value) for name, value in self.effective().items() if name in _MODELS or names_model(name)}
+        return {} if self.method == PROMPT and self.api_labeller else named
 
     def conflict(self) -> str | None:
         """Why the settings cannot work together, with the remedy."""
@@ -301,9 +368,16 @@ DEFAULTS = {name: field.default for name, field in _FIELDS.items()}
 #: What a cell with a decoder-only backbone has where the sweep is silent.
 DECODER_DEFAULTS = {name: about.decoder_default for name, about in ABOUT.items() if about.decoder_default is not None}
 EVALUATION_SETTINGS = tuple(name for name, about in ABOUT.items() if about.stage == "evaluation")
+#: Those of them that decide what one model answers for a sentence.
+DECODING_SETTINGS = tuple(name for name in EVALUATION_SETTINGS if not ABOUT[name].every_method)
 #: Those that a method reads itself, if they are in its `uses`.
 METHOD_SETTINGS = tuple(name for name, about in ABOUT.items() if about.stage != "data" and not about.every_method)
 _MODELS = {name for name in METHOD_SETTINGS if ABOUT[name].names == "model"}
+
+
+def api_model(value: object) -> str | None:
+    """The `MODEL` of `api:MODEL`."""
+    return value.removeprefix("api:") if isinstance(value, str) and value.startswith("api:") else None
 
 
 def is_option(name: str) -> bool:

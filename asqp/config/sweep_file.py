@@ -13,7 +13,7 @@ from asqp.config.choices import dotted_spelling
 from asqp.config.nodes import SIZE_LIMIT, Node, no_key, not_allowed, parse_yaml
 from asqp.config.plugins import installed_plugins, read_plugin, use_only
 from asqp.config.python_values import node_of
-from asqp.config.settings import ABOUT, names_model, setting_fields
+from asqp.config.settings import ABOUT, REST, names_model, setting_fields
 from asqp.config.spec import KEYS, Name, Override, Plugins, Spec, read_spec
 from asqp.config.validation import validated
 from asqp.data.datasets import BUILT_IN
@@ -191,10 +191,10 @@ def _from_here(setting: str, node: Node) -> Node:
         value = [_from_here(setting, item) for item in value]
     elif isinstance(value, str) and setting == "predictions.path" and value[:1] != "~":
         value = str(Path(value).absolute())
-    elif isinstance(value, str) and value not in BUILT_IN and (setting in ABOUT or names_model(setting)):
+    elif isinstance(value, str) and value not in (*BUILT_IN, REST) and (setting in ABOUT or names_model(setting)):
         prefix = "file:" if value.startswith("file:") else ""
         is_path = (ABOUT[setting].names if setting in ABOUT else "model") in (
-            ("teacher",) if prefix else ("dataset", "model")
+            ("teacher", "labeller") if prefix else ("dataset", "model", "text")
         )
         if is_path and os.path.exists(path := value.removeprefix(prefix)):  # noqa: PTH110 (never raises)
             value = f"{prefix}{Path(path).resolve()}"

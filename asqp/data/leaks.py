@@ -90,6 +90,18 @@ def related(examples: Sequence[Example]) -> Iterator[tuple[int, int]]:
     yield from ((position[one], position[other]) for one, other in _rewordings(ordered, ordered))
 
 
+def resembling(texts: Iterable[str], others: Iterable[str]) -> set[str]:
+    """The texts that are one of `others`, or differ from one in punctuation or a word. No label is looked at."""
+
+    def keys(text: str) -> set[Hashable]:
+        sentence = _Sentence(Example(text))
+        sentence.labels = "any"  # as for sentences with the same quads, since these may well have them
+        return {sentence.likeness, *_neighbourhood(sentence)}
+
+    taken = set(chain.from_iterable(map(keys, others)))
+    return {text for text in texts if not taken.isdisjoint(keys(text))}
+
+
 def sharing(keys: Iterable[Iterable[Hashable]]) -> Iterator[tuple[int, int]]:
     """Given each sentence's keys: the position of each that shares one, with that of the first that has it."""
     first: dict[Hashable, int] = {}

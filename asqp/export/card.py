@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Sequence
 
+from asqp.config.settings import PROMPT
+from asqp.labelling.labels import MODEL_LABELLED
 from asqp.metrics.f1 import Counts
-from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest
+from asqp.predict.manifest import MANIFEST_FILE, EnsembleManifest, Manifest, MethodManifest
 
 
 def card(
@@ -41,6 +43,7 @@ def card(
         *["It needs the code of its plugins, which is not in this folder. Get that from a source you trust."]
         * bool(names),
         *["It shows itself training sentences, so `method.json` holds them all."] * (manifest.method == "simrp"),
+        *_making(manifest),
         "## Scores",
         "Micro F1 over exact quads, in percent. The dev scores chose the model, so they flatter it.",
         "\n".join(["| Split | Sentences | Precision | Recall | F1 |", "| --- | --: | --: | --: | --: |", *rows]),
@@ -63,6 +66,24 @@ def card(
         _block(example),
     ]
     return "\n\n".join(parts + without_asqp * is_generator) + "\n"
+
+
+def _making(manifest: MethodManifest) -> list[str]:
+    """What a reader should know of an ensemble, a self-trained model and a prompted one."""
+    said = []
+    if isinstance(manifest, EnsembleManifest):
+        said.append(
+            f"It is an ensemble of {manifest.members} models, each in a folder of its own. A quad's confidence is the "
+            "share of them that find it."
+        )
+    if "unlabelled" in manifest.settings:
+        said.append(f"A part of its training sentences is {MODEL_LABELLED}, by the `labeller` under Settings.")
+    if manifest.method == PROMPT:
+        said.append(
+            "It has no weights. `prompt.json` holds the training sentences that it shows, and names the chat model "
+            "that it asks. An `api:` model is sent every text."
+        )
+    return said
 
 
 def _confidence(thresholds: Sequence[Sequence[float]]) -> list[str]:

@@ -49,6 +49,8 @@ class Choice:
     plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: Under cross-validation, the run's fold. Each seed's `scores` are then only its test F1 over all folds.
     fold: int | None = None
+    #: The weights of each member, if the run is an ensemble.
+    members: Sequence[StoredFile] = ()
 
 
 def choose(
@@ -70,7 +72,7 @@ def choose(
     cell, run, label = best.cell, best.run, history.label(best.cell)
     if not ((cell.backbone or "backbone" not in cell.settings) and (data := history.datasets.get(dataset))):
         raise _no_record(workdir, name)
-    if not store.has_weights(run.training_key):
+    if not all(map(store.has_weights, run.models)):
         only = "".join(f" --only {shlex.quote(condition)}" for condition in where)
         raise InputError(
             f"{workdir}: the weights of the best cell, {label}, were not kept. "
@@ -96,7 +98,8 @@ def choose(
         plugins=cell.plugins,
         seed=run.seed,
         source=source,
-        weights=store.checkpoint(run.training_key, END),
+        weights=store.checkpoint(run.models[0], END),
+        members=[store.checkpoint(key, END) for key in run.members],
         fold=run.fold,
         categories=data["fold_categories"][run.fold - 1] if run.fold else data["categories"],
         style=Style(**data["style"]),
@@ -198,7 +201,7 @@ def _notes(history: History, best: Best, first: dict[str, float], now: dict[str,
 
 
 def _left_out(history: History, store: Store) -> list[str]:
-    current = {run.training_key for cell in history.cells if not cell.outdated for run in cell.runs}
+    current = {key for cell in history.cells if not cell.outdated for run in cell.runs for key in run.models}
     kept = [key for key in set(store.trainings()) - current if history.name in store.claims(key)]
     if not (count := sum(map(store.has_weights, kept))):
         return []

@@ -1,7 +1,9 @@
 """Writing the chosen run as a folder: a Hugging Face model for a generative method, or else what its `save` wrote."""
 
+import json
 import shutil
 import uuid
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -10,7 +12,7 @@ from asqp.errors import InputError
 from asqp.export.card import card
 from asqp.export.choose import Choice
 from asqp.methods.archives import is_archive, unpack
-from asqp.predict.manifest import MANIFEST_FILE, Manifest, MethodManifest, NamedPlugin
+from asqp.predict.manifest import MANIFEST_FILE, EnsembleManifest, Manifest, MethodManifest, NamedPlugin, member_folder
 from asqp.registry import METHODS
 from asqp.store.checksums import is_whole_checkpoint
 from asqp.tasks.checkpoints import restore
@@ -28,6 +30,38 @@ def check_free(folder: Path) -> None:
 def export(choice: Choice, folder: Path) -> None:
     """The folder appears whole or not at all. No plugin is run."""
     check_free(folder)
+    partial = (folder := folder.resolve()).with_name(f".{folder.name}.{uuid.uuid4().hex}.partial")
+    try:
+        manifest, example = _write_ensemble(choice, partial) if choice.members else _write_model(choice, partial)
+        hub_name = None if not choice.source or Path(choice.source).is_absolute() else choice.source
+        thresholds = choice.measurement.get("dev_thresholds", ())
+        text = card(manifest, hub_name, choice.scores, example, choice.warnings, choice.fold, thresholds)
+        (partial / "README.md").write_text(text, encoding="utf-8")
+        for path in filter(Path.is_file, partial.rglob("*")):  # safetensors makes its files private
+            shutil.copymode(partial / MANIFEST_FILE, path)
+        partial.replace(folder)
+    except InputError:
+        raise
+    except Exception as error:  # safetensors has errors of its own for a full disk
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"--to: {folder} cannot be written ({cause}). Give another folder.") from None
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _write_ensemble(choice: Choice, folder: Path) -> tuple[MethodManifest, str]:
+    """Each member is an exported model in a folder of its own."""
+    members = json.loads(choice.measurement["members"])
+    for number, (weights, own) in enumerate(zip(choice.members, members, strict=True), 1):
+        scores = {name: own[name] for name in ("dev_f1", "test_f1")}
+        member = replace(choice, weights=weights, measurement={"orders": own["orders"], "scores": scores})
+        _write_model(member, member_folder(folder, number))
+    fields: dict[str, Any] = dict(_manifest(choice, is_generator=False)) | {"format": 3, "members": len(members)}
+    return _written(EnsembleManifest(**fields, ensemble_share=choice.settings.ensemble_share), folder), ""
+
+
+def _write_model(choice: Choice, folder: Path) -> tuple[MethodManifest, str]:
+    """Gives a target as the model's tokens spell it, too."""
     model, record = None, {"example": ""} if is_whole_checkpoint(choice.weights) else None
     if record and not is_archive(choice.weights):
         settings = choice.settings.model_copy(update={"backbone": choice.source})
@@ -37,43 +71,27 @@ def export(choice: Choice, folder: Path) -> None:
         record = restore(model, choice.weights)
     if record is None:
         raise InputError(f"{choice.weights}: the weights are damaged. Launch the sweep again, which mends them.")
-    manifest = _manifest(choice, is_generator=choice.settings.method == DEFAULTS["method"])
-    hub_name = None if not choice.source or Path(choice.source).is_absolute() else choice.source
-    text = card(
-        manifest,
-        hub_name,
-        choice.scores,
-        record["example"],
-        choice.warnings,
-        choice.fold,
-        choice.measurement.get("dev_thresholds", ()),
-    )
+    folder.mkdir(parents=True)
+    if model:
+        model.save(folder)
+    else:
+        with choice.weights.open("rb") as file:
+            unpack(file, folder)
+    return _written(_manifest(choice, choice.settings.method == DEFAULTS["method"]), folder), record["example"]
 
-    partial = (folder := folder.resolve()).with_name(f".{folder.name}.{uuid.uuid4().hex}.partial")
-    try:
-        partial.mkdir(parents=True)
-        if model:
-            model.save(partial)
-        else:
-            with choice.weights.open("rb") as file:
-                unpack(file, partial)
-        (partial / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        (partial / "README.md").write_text(text, encoding="utf-8")
-        for path in filter(Path.is_file, partial.rglob("*")):  # safetensors makes its files private
-            shutil.copymode(partial / MANIFEST_FILE, path)
-        partial.replace(folder)
-    except Exception as error:  # safetensors has errors of its own for a full disk
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"--to: {folder} cannot be written ({cause}). Give another folder.") from None
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+
+def _written(manifest: MethodManifest, folder: Path) -> MethodManifest:
+    (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+    return manifest
 
 
 def _manifest(choice: Choice, is_generator: bool) -> MethodManifest:
     settings, shown = choice.settings, dict(choice.effective or choice.settings.effective())
     for name, value in shown.items():  # a model may be published, and its author's folders should not be
         may_be_path = isinstance(value, str) and (name not in ABOUT or ABOUT[name].names)
-        if may_be_path and (value.startswith(("./", "../", "/", "~", "file:")) or (name == "dataset" and "/" in value)):
+        if may_be_path and (
+            value.startswith(("./", "../", "/", "~", "file:")) or (name in ("dataset", "unlabelled") and "/" in value)
+        ):
             shown[name] = "file:" * value.startswith("file:") + PurePath(value.removeprefix("file:")).name
     needed = [choice.plugins[name] for name in ("method", "template") if name in choice.plugins]
     common: dict[str, Any] = {

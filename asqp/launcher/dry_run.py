@@ -8,9 +8,11 @@ from typing import Any
 from asqp.durations import duration
 from asqp.errors import InputError, printable
 from asqp.hardware import Hardware
+from asqp.labelling.api import LabellingCost
 from asqp.launcher.recording import with_launch
 from asqp.model.locate import HubUnreachable
 from asqp.plan.costs import Costs
+from asqp.plan.labellers import Labellers
 from asqp.plan.origins import origins_of
 from asqp.plan.plan import Plan, Run, fitted
 from asqp.plan.rewrites import Rewrites
@@ -57,6 +59,9 @@ def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Ca
         "search": _search(stages),
         "estimate": _estimate(stages, store, hardware, note) if any(each.pending() for each in stages.all) else None,
         "teacher_requests": Rewrites(stages.widest_plan(), store.workdir).cost()._asdict(),
+        "labeller_requests": Labellers(plan.inputs, store)
+        .cost(r for each in stages.all for r in each.pending())
+        ._asdict(),
         "seeds": list(plan.spec.seeds),
         "folds": plan.spec.folds,
         "strata": len(schedule.strata),
@@ -82,9 +87,11 @@ def _reasons(stages: Stages, store: Store) -> dict[Run, str]:
     schedule: Schedule = stages.cells
     if stages.search and stages.search.pending():
         return dict.fromkeys(schedule.pending(), "untuned")
-    reasons, begun, planned = {}, set(store.trainings()), set()
+    reasons, begun, planned = {}, set(store.trainings()), set[str]()
     for run in schedule.pending():
-        key, saved = run.training_key, store.checkpoints(run.training_key) if run.training_key in begun else []
+        # Of an ensemble, the member that has most left to do.
+        key = min(run.models, key=lambda key: (key in planned, key in begun and store.has_weights(key), key in begun))
+        saved = store.checkpoints(key) if key in begun else []
         # Final weights cannot be scored at a rung.
         scored = set(schedule.prune.rungs) <= schedule.records[run.key].scores.keys()
         if key in planned:
@@ -95,7 +102,7 @@ def _reasons(stages: Stages, store: Store) -> dict[Run, str]:
             reasons[run] = "resumes"
         else:
             reasons[run] = "again" if key in begun or schedule.records[run.key].scores else "new"
-        planned.add(key)
+        planned.update(run.trainings)
     return reasons
 
 
@@ -186,4 +193,6 @@ def preview_text(described: dict[str, Any]) -> str:
         lines.append(f"Disk: about {estimate['disk_bytes'] / 1e9:.1f} GB more at the peak.")
     if (cost := Cost(**described["teacher_requests"])).requests:
         lines.append(f"Rewrites: {cost}.")
+    if (labelling := described.get("labeller_requests")) and labelling["requests"]:
+        lines.append(f"Labels: {LabellingCost(**labelling)}.")
     return "\n".join(map(printable, lines))

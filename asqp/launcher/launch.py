@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from asqp.chatter import diverted
 from asqp.errors import InputError
@@ -24,6 +24,7 @@ from asqp.plan.origins import found_warnings, origins_of, warning_text, write_or
 from asqp.plan.plan import Plan, Run, fitted
 from asqp.plan.preparation import Preparation
 from asqp.plan.rewrites import Rewrites
+from asqp.progress import counting
 from asqp.rewrite.shortfall import shortfalls
 from asqp.scheduling.dispatch import Dispatcher
 from asqp.scheduling.forecast import Forecast
@@ -160,7 +161,8 @@ class _Launch:
                 self._rewrite_on_cluster(rewrites)
             with display.paused(), rewriting_bar(terminal) as progress:
                 rewrites.fetch(partial(self._follow, progress))
-            preparation = Preparation(stages.cells.plan, self._store)
+            prepare = partial(self._prepared, display, terminal)
+            preparation = prepare()
             self._admit()
             logger = self._logger = WandbLogger(
                 stages.cells, preparation, self._store, self._hardware, display.note, stages.search, self._warnings
@@ -174,7 +176,7 @@ class _Launch:
                 if search.pending():
                     return
                 stages.end_search()
-                status.schedule, preparation = stages.cells, Preparation(stages.cells.plan, self._store)
+                status.schedule, preparation = stages.cells, prepare()
                 self._history().save(self._store)
                 logger.follow(stages.cells, preparation)
                 self._report_rewrites(preparation, lambda _: None)
@@ -184,6 +186,13 @@ class _Launch:
                     display.note(f"No trial of {study.label} finished, so it runs with the file's own values.")
             self._work(stages.cells, preparation, logger)
             self._restore(preparation, logger)
+
+    def _prepared(self, display: Display, terminal: TextIO) -> Preparation:
+        preparation, search = Preparation(self._stages.cells.plan, self._store), self._stages.search
+        if not (search and search.pending()):  # the cells' settings are not known before its end
+            with display.paused(), counting("Labelling", "sentences", terminal) as progress:
+                preparation.ask_labellers(partial(self._follow, progress, activity="labelling"))
+        return preparation
 
     def _check_cluster(self, placement: Placement) -> None:
         """Raises `InputError` for a node that lacks something."""
@@ -245,9 +254,9 @@ class _Launch:
         self._history().save(self._store)
         self._work(restoration, preparation, logger)
 
-    def _follow(self, progress: Callable[[int, int], None], done: int, total: int) -> None:
+    def _follow(self, progress: Callable[[int, int], None], done: int, total: int, activity: str = "rewriting") -> None:
         progress(done, total)
-        self._status.announce(f"rewriting: {done}/{total} sentences")
+        self._status.announce(f"{activity}: {done}/{total} sentences")
         if self._stop.is_late and self._forecast:
             raise _LateInPreparing
 
@@ -294,7 +303,7 @@ class _Launch:
         note(text if self._forecast else f"{text}.")
         if damaged := sorted(map(str, self._store.damaged | preparation.rewrites.damaged)):
             note(f"Damaged files of the store, whose content is made again: {len(damaged)}, such as {damaged[0]}")
-        kept = (plan.spec.name in self._store.claims(run.training_key) for run in plan.runs)
+        kept = (plan.spec.name in self._store.claims(run.models[0]) for run in plan.runs)
         if plan.spec.keep_weights == "none" and not schedule.pending() and any(kept):
             note("The weights that earlier launches kept stay. `asqp clean --weights` deletes them.")
         self._report_rewrites(preparation, note)

@@ -23,9 +23,10 @@ def with_launch(
     schedule = schedules[-1]
     earlier = earlier or History(name=schedule.plan.spec.name)
     left = {
-        run.training_key
+        training
         for each in schedules
         for run in each.plan.runs
+        for training in run.trainings
         if each.status(run) in ("pending", "failed") and not run.training_key.startswith(UNTUNED)
     }
     searching = any(run.key.startswith(UNTUNED) for run in schedule.plan.runs)
@@ -47,6 +48,7 @@ def _cells_of(schedule: Schedule) -> Iterable[RecordedCell]:
                 fold=run.fold,
                 key=run.key,
                 training_key=run.training_key,
+                members=list(run.members) * cell.settings.is_vote,
                 status=schedule.status(run),
                 dev_f1=schedule.records[run.key].final,
             )

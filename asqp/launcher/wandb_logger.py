@@ -38,7 +38,7 @@ _MOST_POINTS = 200
 _OWN_NAMES = re.compile(
     r"(_|(dev|test|adv|standard|eval)_).*|train_(sentences|examples|seconds|cut_off)|step|status|share|error|updates|gap"
     r"|orders|device|engine|threads|diagnosis|predictions|sentence_counts|transfer(\d+_.*)?|epoch_dev_f1|selected_epoch"
-    r"|peak_memory|trained_parameters"
+    r"|peak_memory|trained_parameters|members|labelling|rejected_labels"
 )
 #: Of a measurement's entries, those that a log has in another form or not at all.
 _NOT_IN_SUMMARY = ("scores", "loss", "logged", "dev_thresholds", "epoch_scores", "selection_seconds")
@@ -172,6 +172,7 @@ class WandbLogger:
             summary["eval_seconds"] = sum(seconds for _, seconds in times)
             summary["peak_memory"] = max(found.get("peak_memory", 0) for found in measured) or None
             summary |= {"dev_curve": json.dumps(dev_curve), "eval_curve": json.dumps(times)}
+            summary["labelling"] = (labels := self._preparation.labellers.figures(run)) and json.dumps(labels)
         spec = self._plan.spec
         predictions = self._store.predictions(run.key) if share == END else []
         summary |= breakdown(predictions, examples=spec.log_text)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from asqp.config.settings import METHOD_SETTINGS, Settings
 from asqp.data.quads import Answer, Example, Quad
-from asqp.methods.method import Method
+from asqp.methods.method import DetailedMethod
 from asqp.metrics.f1 import Counts
 from asqp.model.batching import Item, step_at
 from asqp.registry import LOSSES, register
@@ -35,7 +35,7 @@ def model_cache() -> "ModelCache":
 
 
 @register("generate")
-class Generate(Method):
+class Generate(DetailedMethod):
     uses = METHOD_SETTINGS
     generates_text = True
     #: What a subclass needs for predicting beside its weights, as JSON. Checkpoints keep it.
@@ -91,9 +91,6 @@ class Generate(Method):
         # On a CPU a checkpoint is written from the training's own tensors, so their next update waits for it.
         before_change = supervisor.wait_for_checkpoint if self.device == "cpu" else lambda: None
         trainer.train(until, after_step, before_change)
-
-    def predict(self, texts: Sequence[str]) -> list[list[Quad]]:
-        return [list(filter(None, answer.quads)) for answer in self.predict_in_detail(texts)]
 
     def save(self, folder: Path) -> None:
         """A Hugging Face folder. Adapters are merged into the weights, so training cannot go on afterwards."""

@@ -186,6 +186,13 @@ class Method(Component):
         return None
 
 
+class DetailedMethod(Method):
+    """A built-in method that writes `predict_in_detail`, and has `predict` from that."""
+
+    def predict(self, texts: Sequence[str]) -> list[list[Quad]]:
+        return [list(filter(None, answer.quads)) for answer in self.predict_in_detail(texts)]
+
+
 class _UsedSettings:
     """A setting outside `uses` is in no key and has its default, so reading one would spoil a sweep unnoticed."""
 

@@ -10,12 +10,12 @@ from pydantic import Field
 from asqp.config.options import Options as BaseOptions
 from asqp.config.settings import OUTSIDE
 from asqp.data.quads import Answer, Example, Quad
-from asqp.methods.method import Method
+from asqp.methods.method import DetailedMethod
 from asqp.registry import register
 
 
 @register(OUTSIDE)
-class Predictions(Method):
+class Predictions(DetailedMethod):
     class Options(BaseOptions):
         #: `{seed}` in it stands for the run's seed.
         path: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=1000)]
@@ -25,9 +25,6 @@ class Predictions(Method):
 
     def train(self, examples: Sequence[Example], until: float) -> None:
         """It was trained elsewhere."""
-
-    def predict(self, texts: Sequence[str]) -> list[list[Quad]]:
-        return [list(filter(None, answer.quads)) for answer in self.predict_in_detail(texts)]
 
     def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
         """The copies of a repeated sentence get their rows in turn."""

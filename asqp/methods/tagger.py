@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from asqp.config.settings import Settings
 from asqp.data.quads import POLARITIES, Answer, Example, Quad
-from asqp.methods.method import Method
+from asqp.methods.method import DetailedMethod
 from asqp.model.batching import step_at
 from asqp.model.tagging.inputs import Inputs, Row
 from asqp.targets.tags import Pair, Sentence, nearest_pairs, spans_of
@@ -26,7 +26,7 @@ Ask = Callable[[str, Sequence[Row]], list[Any]]
 _PREDICTED_TOGETHER = 256
 
 
-class Tagger(Method):
+class Tagger(DetailedMethod):
     uses = (
         *("backbone", "max_tokens", "freeze_embeddings", "epochs", "steps", "batch_size", "random_batches"),
         *("lr", "schedule", "warmup", "weight_decay", "clip", "dropout"),
@@ -110,9 +110,6 @@ class Tagger(Method):
             step_at(until, trainer.steps),
             lambda ends_epoch: supervisor.reached(trainer.progress.step / trainer.steps, ends_epoch),
         )
-
-    def predict(self, texts: Sequence[str]) -> list[list[Quad]]:
-        return [list(filter(None, answer.quads)) for answer in self.predict_in_detail(texts)]
 
     def predict_in_detail(self, texts: Sequence[str]) -> list[Answer]:
         answers = []

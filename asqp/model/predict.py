@@ -1,10 +1,10 @@
 """From sentences to quads: by free decoding, within the grammar, or by a vote of the trained orders."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from asqp.data.quads import Answer, Quad
+from asqp.data.quads import Answer
+from asqp.metrics.votes import vote as vote
 from asqp.model.backbone import Backbone
 from asqp.model.codec import Codec
 from asqp.model.confidence import log_probabilities, quad_probabilities
@@ -53,9 +53,3 @@ def predict(
         answer._replace(confidence=quad_probabilities(codec, ids, its, len(answer.quads)))
         for answer, ids, its in zip(answers, outputs, logs, strict=True)
     ]
-
-
-def vote(views: Sequence[Sequence[Quad]], above: float) -> dict[Quad, float]:
-    """The quads that more than the share `above` of the views have, each with its share."""
-    counts = Counter(quad for view in views for quad in dict.fromkeys(view))
-    return {quad: count / len(views) for quad, count in counts.items() if count / len(views) > above}

@@ -22,10 +22,20 @@ class Prompt:
 
     def tokens(self, sentence: str) -> list[int]:
         text = self.defused(f"{self._instruction}\nReview: {tidy(sentence)}")
+        return self._rendered([{"role": "user", "content": text}], f"{text}\nOpinions:\n")
+
+    def conversation(self, messages: Sequence[dict[str, str]]) -> list[int]:
+        """The first message is an instruction. It joins the user's first turn, since some templates refuse it."""
+        system, *turns = ({"role": each["role"], "content": self.defused(each["content"])} for each in messages)
+        turns[0]["content"] = f"{system['content']}\n\n{turns[0]['content']}"
+        return self._rendered(turns, "".join(f"{turn['content']}\n" for turn in turns))
+
+    def _rendered(self, turns: list[dict[str, str]], plain: str) -> list[int]:
         if not self._tokenizer.chat_template:
-            return list(self._tokenizer(f"{text}\nOpinions:\n", verbose=False).input_ids)
-        turn = [{"role": "user", "content": text}]
-        text = self._tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False, **_TEMPLATE_VALUES)
+            return list(self._tokenizer(plain, verbose=False).input_ids)
+        text = self._tokenizer.apply_chat_template(
+            turns, add_generation_prompt=True, tokenize=False, **_TEMPLATE_VALUES
+        )
         return list(self._tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
 
     def defused(self, text: str) -> str:

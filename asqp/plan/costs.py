@@ -8,7 +8,7 @@ from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
-from asqp.config.settings import Settings
+from asqp.config.settings import REST, Settings
 from asqp.model.stages import Stage, Text
 from asqp.plan.inputs import Inputs
 from asqp.registry import METHODS, ORDER_STRATEGIES
@@ -37,10 +37,12 @@ _TOKENS_PER_WORD = 1.3
 #: A rewrite is longer than its sentence by so much.
 _LONGER = 1.4
 _DECODING_BATCH = 100
+#: Of the sentences that a run labels for itself.
+_SHARE_KEPT = 0.6
 
 
 class Cost(NamedTuple):
-    """Of one run. Times are in seconds."""
+    """Of one run, or of one member of its ensemble. Times are in seconds."""
 
     train: float
     dev: float
@@ -53,6 +55,8 @@ class Cost(NamedTuple):
     epochs: float
     #: The bytes of the trained weights. A checkpoint before the end has three times as many.
     weights: int
+    #: Predicting the unlabelled sentences.
+    labelling: float = 0
 
 
 class Costs:
@@ -84,7 +88,16 @@ class Costs:
 
         originals = max(1, int(len(data.train) * settings.fraction))
         rewrites = {"none": 0, "hard": short, "normal": 1, "bisada": 1 + short}[settings.augment]
-        sentences, passes = originals * (1 + rewrites), (2 if settings.lora else 3) + settings.gradient_checkpointing
+        pool = (
+            len(self._inputs.pool(settings).texts) - originals * (settings.unlabelled == REST)
+            if settings.self_trains
+            else 0
+        )
+        kept = max(0, pool) * (_SHARE_KEPT if settings.teaches_itself else 1)
+        sentences, passes = (
+            originals * (1 + rewrites) + kept,
+            (2 if settings.lora else 3) + settings.gradient_checkpointing,
+        )
 
         def epochs(stage: Stage) -> float:
             per_epoch = math.ceil(sentences * stage.rows / stage.batch_size)
@@ -125,6 +138,7 @@ class Costs:
             scored={"all": sentences, "originals": originals, None: 0}[scores],
             epochs=epochs(stages[-1]),
             weights=int(4 * (size if tags else trained) * len(stages)),
+            labelling=decoding(max(0, pool)),
         )
 
     def _measure_text(self, dataset: str, tau: int) -> tuple[Text, float]:

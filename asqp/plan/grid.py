@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from asqp.config.settings import OUTSIDE, Settings
+from asqp.config.settings import UNTRAINED, Settings
 from asqp.config.spec import Choices, Label, Spec, label_of, matches
 from asqp.errors import InputError
 from asqp.registry import METHODS
@@ -61,7 +61,7 @@ def expand(spec: Spec, origin: str, defaults: Defaults = lambda _: {}) -> list[C
             _check_options(settings, spec, origin)
             baseline = spec.baseline is not None and matches(spec.baseline, effective)
             protected = baseline or any(matches(selector, effective) for selector in spec.prune.never)
-            protected |= settings.method == OUTSIDE
+            protected |= settings.method in UNTRAINED
             fixed = frozenset(values.keys() & (spec.search.ranges if spec.search else ()))
             cell = Cell(Settings(**effective), baseline, protected, None, values, included, fixed)
             cell.label = label_of(spec, effective)

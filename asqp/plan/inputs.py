@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from asqp.config.settings import Settings
+from asqp.config.settings import REST, Settings
 from asqp.config.spec import Spec, Split
 from asqp.config.sweep_file import SweepFile
 from asqp.data.datasets import BUILT_IN, Dataset, dataset_path, folds_of, load_dataset, read_files
 from asqp.data.options import ReadingOptions
 from asqp.data.quads import Example
+from asqp.data.style import style_of
+from asqp.data.texts.pool import Pool, Unlabelled, pool_of, read_unlabelled, sentences_of
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.metrics.sides import read_predicted
@@ -56,6 +58,9 @@ class _Reading:
         *_, examples = read_files(name, folder, self.spec.polarities, self.note, False, self.options).values()
         return OtherTestSet(examples, digest([example.to_json() for example in examples]))
 
+    def unlabelled(self, name: str, folder: Path) -> Unlabelled:
+        return read_unlabelled(folder / Path(name).expanduser(), self.spec.polarities, self.note, self.options)
+
     def predictions(self, name: str, folder: Path) -> OutsidePredictions:
         path = folder / Path(name).expanduser()
         return OutsidePredictions(path, read_predicted(path, self.spec.polarities, self.note, self.options))
@@ -67,6 +72,7 @@ class Inputs:
         self._file, self.as_published = file, as_published
         self._loaded: dict[tuple[object, str], Any] = {}
         self._pinned: dict[str, Located] = {}
+        self._pools: dict[tuple[str, str, int | None], Pool] = {}
         #: What the datasets' reader passed over.
         self.notes: list[str] = []
         self.options = ReadingOptions(file.spec.categories, file.spec.fill_down)
@@ -96,6 +102,22 @@ class Inputs:
     def predictions(self, settings: Settings, seed: int) -> OutsidePredictions:
         path = settings.options("method").path
         return self._once(self._reading.predictions, PATH, path.replace("{seed}", str(seed)), path)
+
+    def pool(self, settings: Settings, fold: int | None = None) -> Pool:
+        """The sentences of `unlabelled`. Those of a run's own subset are still among them."""
+        name, data = str(settings.unlabelled), self.dataset(settings.dataset, fold)
+        if (key := (name, settings.dataset, fold)) not in self._pools:
+            if name == REST:
+                self._pools[key] = pool_of([example.text for example in data.train], (), data)
+            else:
+                file, style = self._once(self._reading.unlabelled, "unlabelled", name), style_of(data.texts)
+                self._pools[key] = pool_of(sentences_of(file.texts, style), file.known, data)
+        return self._pools[key]
+
+    def label_file(self, settings: Settings) -> OutsidePredictions:
+        """That of `labeller: file:PATH`."""
+        name = settings.labeller
+        return self._once(self._reading.predictions, "labeller", name.removeprefix("file:"), name)
 
     def teacher(self, name: str, setting: str = "teacher") -> Teacher:
         return self._once(load_teacher, setting, name)

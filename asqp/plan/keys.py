@@ -3,8 +3,9 @@
 from typing import Any
 
 from asqp.config.plugins import plugins_of
-from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, OUTSIDE, Settings, default_of, names_model
+from asqp.config.settings import ABOUT, EVALUATION_SETTINGS, OUTSIDE, PROMPT, Settings, default_of, names_model
 from asqp.digests import digest
+from asqp.labelling import prompts
 from asqp.model.locate import Located
 from asqp.plan.inputs import Inputs
 from asqp.plan.outside import PATH
@@ -21,8 +22,47 @@ def keys_for(
 
     A run's key is `DEV-REST`. Runs with one `DEV` have the same dev scores, and share them in the store.
     """
+    values, evaluation = _keyed_values(settings, inputs, fold)
+    splits, is_outside = inputs.dataset(settings.dataset, fold).digests, settings.method == OUTSIDE
+    others = [] if is_outside else [test_set.digest for test_set in inputs.test_sets()]
+    attack = evaluation.pop("attack")
+    rest = digest([attack, splits["test"]])[:12] + f"-{digest(others)[:8]}" * bool(others)
+    # Another system's task is given the answers for one run's sentences, so its runs share none.
+    own = [
+        {PATH: [inputs.predictions(settings, seed).identity, evaluation, rest]} if is_outside else {} for seed in seeds
+    ]
+    trainings = [digest([METHOD_VERSION, values | its, seed]) for seed, its in zip(seeds, own, strict=True)]
+    return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]
+
+
+def member_keys(
+    settings: Settings, seeds: tuple[int, ...], inputs: Inputs, fold: int | None = None
+) -> list[tuple[str, ...]]:
+    """For each seed, the training keys of the models that vote or label. The first is that of the cell without them."""
+    if not (settings.is_vote or settings.teaches_itself):
+        return [()] * len(seeds)
+    values, _ = _keyed_values(settings.of_member(), inputs, fold)
+    numbers = range(settings.ensemble)
+    return [tuple(digest([METHOD_VERSION, values, seed, *[n] * bool(n)]) for n in numbers) for seed in seeds]
+
+
+def member_seed(seed: int, number: int) -> int:
+    """What a member trains by. The run's own seed draws the sentences for all of them."""
+    return int(digest([seed, "member", number])[:7], 16) if number else seed
+
+
+def labeller_identity(settings: Settings, inputs: Inputs) -> object:
+    if model := settings.api_labeller:
+        return f"api:{model}:{prompts.VERSION}:{settings.tries}"
+    if settings.teaches_itself:  # the labels depend on how the pool is decoded
+        return [settings.decoding, settings.ensemble_share]
+    return inputs.label_file(settings).identity
+
+
+def _keyed_values(settings: Settings, inputs: Inputs, fold: int | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What counts of the training's settings, and of the evaluation's."""
     effective = settings.effective()
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"prompt": prompts.VERSION} if settings.method == PROMPT else {}
     # What a name stands for counts, not the name: a dataset may move, or change where it is.
     splits, plugins = inputs.dataset(settings.dataset, fold).digests, plugins_of(settings)
     for name, value in effective.items():
@@ -31,6 +71,10 @@ def keys_for(
             continue
         if about and about.names == "dataset":
             values[name] = splits["train"]
+        elif about and about.names == "text":
+            values[name] = inputs.pool(settings, fold).identity
+        elif (about and about.names == "labeller") or (name == f"{PROMPT}.model" and settings.api_labeller):
+            values[name] = labeller_identity(settings, inputs)
         elif (about and about.names == "model") or names_model(name):
             values[name] = inputs.model(value, name).identity
         elif about and about.names == "teacher" and value != "none":
@@ -41,17 +85,10 @@ def keys_for(
             values[name] = value
 
     evaluation = {name: values.pop(name) for name in EVALUATION_SETTINGS if name in values}
-    is_outside = settings.method == OUTSIDE
-    others = [] if is_outside else [test_set.digest for test_set in inputs.test_sets()]
-    rest = digest([evaluation.pop("attack"), splits["test"]])[:12] + f"-{digest(others)[:8]}" * bool(others)
     if "select" in values:  # the weights then depend on how dev is scored
-        values["selected_on"] = [evaluation, splits["dev"]]
-    # Another system's task is given the answers for one run's sentences, so its runs share none.
-    own = [
-        {PATH: [inputs.predictions(settings, seed).identity, evaluation, rest]} if is_outside else {} for seed in seeds
-    ]
-    trainings = [digest([METHOD_VERSION, values | its, seed]) for seed, its in zip(seeds, own, strict=True)]
-    return [(key, f"{digest([key, evaluation, splits['dev']])}-{rest}") for key in trainings]
+        scoring = {name: value for name, value in evaluation.items() if name != "attack"}
+        values["selected_on"] = [scoring, splits["dev"]]
+    return values, evaluation
 
 
 def without_test_on(key: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asqp.config.naming import label, varying
-from asqp.config.settings import OUTSIDE, REGISTRY_OF, Settings, is_option
+from asqp.config.settings import DEFAULTS, OUTSIDE, REGISTRY_OF, REST, Settings, is_option
 from asqp.config.spec import Choices, Spec, matches
 from asqp.config.sweep_file import SweepFile
 from asqp.data.benchmarks import BENCHMARKS, MissingDataset
@@ -19,7 +19,7 @@ from asqp.plan.conditions import LABEL, meeting
 from asqp.plan.defaults import cell_defaults
 from asqp.plan.grid import Cell, Defaults, expand, varied
 from asqp.plan.inputs import Inputs
-from asqp.plan.keys import keys_for
+from asqp.plan.keys import keys_for, member_keys
 from asqp.plan.outside import PATH
 from asqp.store import open_store
 from asqp.store.history import run_tag
@@ -37,6 +37,18 @@ class Run:
     dev_only: bool = False
     #: Under cross-validation, from 1.
     fold: int | None = None
+    #: The training keys of the models that vote for it, or that label for it.
+    members: tuple[str, ...] = ()
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The trainings whose weights an export of it has."""
+        return self.members if self.cell.settings.is_vote else (self.training_key,)
+
+    @property
+    def trainings(self) -> tuple[str, ...]:
+        """All that it needs."""
+        return tuple(dict.fromkeys((*self.members, *self.models)))
 
     @property
     def tag(self) -> str:
@@ -91,7 +103,12 @@ class Plan:
 
     def runs_for(self, cell: Cell, seeds: tuple[int, ...]) -> list[Run]:
         keys = {fold: keys_for(cell.settings, seeds, self.inputs, fold) for fold in self.inputs.folds}
-        return [Run(cell, seed, *keys[fold][n], fold=fold) for n, seed in enumerate(seeds) for fold in keys]
+        members = {fold: member_keys(cell.settings, seeds, self.inputs, fold) for fold in keys}
+        return [
+            Run(cell, seed, *keys[fold][n], fold=fold, members=members[fold][n])
+            for n, seed in enumerate(seeds)
+            for fold in keys
+        ]
 
     def at_hand(self, store: Store) -> list[Run]:
         """The runs whose sentences a launch prepares: all but the unbegun ones that `--only` leaves out."""
@@ -190,7 +207,12 @@ def _plan(file: SweepFile, inputs: Inputs, as_first_release: bool) -> Plan:
     # What a search chooses is not known yet, and nor is a label that goes by it.
     later = {*file.spec.search.ranges, LABEL} if file.spec.search else ()
     leave_out(cells, [condition for condition in file.only if condition.partition("=")[0].strip() not in later])
-    plan.notes += [*_unused_options(file.spec, cells), *_unused_labels(file.spec, cells), *baseline_notes(plan)]
+    plan.notes += [
+        *_unused_options(file.spec, cells),
+        *_unused_labelling(file.spec, cells),
+        *_unused_labels(file.spec, cells),
+        *baseline_notes(plan),
+    ]
     plan.notes += dict.fromkeys([*_check_predictions(plan), *inputs.notes, *inputs.options.idle_notes()])
     return plan
 
@@ -236,6 +258,17 @@ def _unused_options(spec: Spec, cells: Sequence[Cell]) -> list[str]:
         for name, place in stated.items()
         for setting, registry in REGISTRY_OF.items()
         if name not in used and registry.takes_options and (owner := name.partition(".")[0]) in registry
+    ]
+
+
+def _unused_labelling(spec: Spec, cells: Sequence[Cell]) -> list[str]:
+    if any(cell.settings.self_trains for cell in cells):
+        return []
+    return [
+        f"{place}: this has no effect. Self-training needs a method that trains, and `unlabelled` with a file, or with "
+        f"`{REST}` and a fraction below 1."
+        for key, place in spec.places.items()
+        if isinstance(key, tuple) and key[0] in ("unlabelled", "labeller") and key[1] != DEFAULTS[key[0]]
     ]
 
 

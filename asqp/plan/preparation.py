@@ -1,115 +1,146 @@
-"""Storing each run's sentences and rewrites, and making the tasks that train and score on them."""
+"""Making the tasks that train and score on the runs' stored sentences."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from asqp.config.plugins import plugins_of
-from asqp.config.settings import EVALUATION_SETTINGS, OUTSIDE, Settings, is_option
-from asqp.data.datasets import SPLITS
-from asqp.data.quads import Example, wording
-from asqp.data.statistics import statistics
-from asqp.data.subsets import evaluation_subset, training_subset
+from asqp.config.settings import EVALUATION_SETTINGS, OUTSIDE, PROMPT, UNTRAINED, Settings, is_option
+from asqp.data.quads import Example
 from asqp.digests import digest
 from asqp.errors import NoRewrites
-from asqp.plan.keys import scorer_key
+from asqp.plan.keys import member_seed, scorer_key
+from asqp.plan.labellers import Progress
 from asqp.plan.plan import Plan, Run, Segment
-from asqp.plan.rewrites import Request, Rewrites, attack_request, training_request
+from asqp.plan.questions import AskedQuestions
+from asqp.plan.sentences import RunSentences
 from asqp.registry import ORDER_STRATEGIES
-from asqp.rewrite.augment import Rewrite
-from asqp.store.store import Store, example_key
+from asqp.store.checksums import is_whole_checkpoint
+from asqp.store.store import END, Store, example_key
 from asqp.targets.orders import mean_entropies
-from asqp.tasks.evaluation import EvaluationTask, ScoredRun, transfer_split
+from asqp.tasks.evaluation import EvaluationTask
+from asqp.tasks.measurements import ScoredRun
+from asqp.tasks.model_labels import LABELS, Labelling
+from asqp.tasks.questions import Question
 from asqp.tasks.scoring import ScoringTask
+from asqp.tasks.voting import VotingTask
 
 _SENTENCES_PER_SCORING = 48
 
 
-@dataclass(frozen=True)
-class Stored:
-    """Sentences in the store."""
+class Preparation(RunSentences):
+    """This is the dispatcher's `TaskMaker`."""
 
-    key: str
-    sentences: int
-
-
-class Preparation:
-    """Made for all of a plan's runs at once, so that a bad teacher shows before anything trains."""
-
-    def __init__(self, plan: Plan, store: Store, progress: Callable[[int, int], None] = lambda _, __: None) -> None:
-        """`progress` follows the sentences that `api:` teachers have yet to rewrite."""
-        self._plan, self._store, self._inputs = plan, store, plan.inputs
-        self.rewrites = Rewrites(plan, store.workdir)
-        self.rewrites.fetch(progress)
-        self.rewrite_statistics = self.rewrites.statistics
-        self._sentences: dict[str, Sequence[Example | Rewrite]] = {}
+    def __init__(self, plan: Plan, store: Store, progress: Progress = lambda _, __: None) -> None:
+        super().__init__(plan, store, progress)
+        self._questions = AskedQuestions()
         #: The needs for which scoring tasks have been made.
         self._asked: set[object] = set()
-        self._training_once = cache(self._training)
-        self._evaluation_once = cache(self._evaluation)
-        self._transfer_once = cache(self._transfer)
-        self._runs = plan.at_hand(store)
-        for run in self._runs:
-            self.training(run)
-            self.evaluation(run)
 
-    def training(self, run: Run) -> Stored:
-        s = run.cell.settings
-        request = training_request(s, run.seed, run.fold)
-        return self._training_once(s.dataset, run.fold, s.fraction, s.subset, run.seed, request)
-
-    def evaluation(self, run: Run) -> dict[str, Stored]:
-        """`dev`, `test`, `adv` if there is an attack, and those of `test_on`.
-
-        A search's trial gets `dev` alone, and another system those of the first three that its file has in full.
-        """
-        s = run.cell.settings
-        splits = self._evaluation_once(s.dataset, run.fold, s.eval_limit, attack_request(s, run.fold))
-        if s.method == OUTSIDE:
-            file = self._inputs.predictions(s, run.seed)
-            return {split: stored for split, stored in splits.items() if not file.lacking(self._examples(stored))}
-        others = {transfer_split(number): stored for number, (stored, _) in enumerate(self._other_tests(run), 1)}
-        return {"dev": splits["dev"]} if run.dev_only else splits | others
-
-    def task(self, segment: Segment, slots: int = 1) -> EvaluationTask:
+    def task(self, segment: Segment, slots: int = 1) -> EvaluationTask | VotingTask:
         """What it needs comes in even pieces for `slots` workers."""
         first, spec = segment.runs[0], self._plan.spec
-        settings, given = first.cell.settings, self._given(first)
-        rungs = spec.prune.rungs if segment.rungs is None else segment.rungs
-        scorer_key, scorer = self._scorer(settings) if settings.scores_orders else (None, None)
+        settings = first.cell.settings
+        rungs = list(spec.prune.rungs if segment.rungs is None else segment.rungs) * (settings.method not in UNTRAINED)
+        evaluations = {run.key: self._scored_run(run) for run in segment.runs}
+        common: dict[str, Any] = {
+            "key": first.training_key,
+            "needs": tuple(self._needs(first, slots)),
+            "evaluations": evaluations,
+            "stop": segment.stop,
+            "repeat": segment.repeat,
+        }
+        if settings.is_vote:
+            shares = [*(rung for rung in rungs if rung < segment.stop), segment.stop]
+            questions = {run.key: self._questions.for_vote(run, evaluations[run.key], shares) for run in segment.runs}
+            asked = [each for run in questions.values() for at in run.values() for its in at.values() for each in its]
+            members = self._members(segment, segment.stop, asked, segment.repeat)
+            categories = self._inputs.dataset(settings.dataset, first.fold).categories
+            return VotingTask(**common, questions=questions, members=members, categories=categories, cpu=1)
+        labelling = self._labelling(first)
+        is_unlabelled = labelling and self._store.document(LABELS, labelling.key) is None
         return EvaluationTask(
-            key=first.training_key,
-            needs=tuple(self._needs(first, slots)),
-            engine=spec.engine,
-            plugins=tuple(dict.fromkeys(p for run in segment.runs for p in plugins_of(run.cell.settings).values())),
-            settings=settings,
-            seed=first.seed,
-            categories=self._inputs.dataset(settings.dataset, first.fold).categories,
-            train=self.training(first).key,
-            stop=segment.stop,
-            backbone=self._inputs.model(settings.backbone).source if "backbone" in settings.models() else None,
-            models={
-                name: self._inputs.model(value, name).source
-                for name, value in settings.models().items()
-                if is_option(name)
-            },
-            scorer=scorer,
-            scorer_key=scorer_key,
-            checkpoint_minutes=spec.checkpoint_minutes,
-            evaluations={run.key: self._scored_run(run) for run in segment.runs},
-            given=given,
-            rungs=[] if given else list(rungs),
-            ranked=segment.ranked,
-            repeat=segment.repeat,
+            **common,
+            **self._of_training(segment, settings, first.seed, labelling),
+            members=self._members(segment, END, labelling.questions) if labelling and is_unlabelled else (),
+            questions=self._questions.of(first.training_key),
+            given=self._given(segment),
+            rungs=rungs,
         )
 
-    def store_again(self, segment: Segment) -> None:
-        """Mends the segment's stored sentences, in case they were damaged since the launch began."""
-        for stored in {each for run in segment.runs for each in (self.training(run), *self.evaluation(run).values())}:
-            self._stored(self._sentences[stored.key])
+    def _of_training(
+        self, segment: Segment, settings: Settings, seed: int, labelling: Labelling | None
+    ) -> dict[str, Any]:
+        """The fields of a task that trains on the segment's sentences."""
+        first, spec = segment.runs[0], self._plan.spec
+        scorer_key, scorer = self._scorer(settings) if settings.scores_orders else (None, None)
+        sources = {name: self._inputs.model(value, name).source for name, value in settings.models().items()}
+        return {
+            "engine": spec.engine,
+            "plugins": tuple(dict.fromkeys(p for run in segment.runs for p in plugins_of(run.cell.settings).values())),
+            "settings": settings,
+            "seed": seed,
+            "categories": self._inputs.dataset(settings.dataset, first.fold).categories,
+            "train": self.training(first).key,
+            "labelling": labelling,
+            "backbone": sources.get("backbone"),
+            "models": {name: source for name, source in sources.items() if is_option(name)},
+            "scorer": scorer,
+            "scorer_key": scorer_key,
+            "checkpoint_minutes": spec.checkpoint_minutes,
+            "ranked": segment.ranked,
+        }
+
+    def _members(
+        self, segment: Segment, stop: float, asked: Sequence[Question], repeat: bool = False
+    ) -> tuple[EvaluationTask, ...]:
+        """Those that have yet to answer, or on a `repeat` those whose weights are gone."""
+        first, store = segment.runs[0], self._store
+        settings = first.cell.settings.of_member()
+        if repeat:
+            due = {key for key in first.members if not is_whole_checkpoint(store.checkpoint(key, END))}
+        else:
+            due = {each.training for each in asked if not each.is_answered(store)}
+        labelling = self._labelling(first) if settings.self_trains else None
+        selection = ScoredRun(splits={"dev": self.evaluation(first)["dev"].key}, **settings.decoding)
+        return tuple(
+            EvaluationTask(
+                **self._of_training(segment, settings, member_seed(first.seed, number), labelling),
+                key=key,
+                evaluations={},
+                questions=self._questions.of(key),
+                selection=selection,
+                stop=stop,
+                rungs=[],
+                repeat=repeat,
+            )
+            for number, key in enumerate(first.members)
+            if key in due
+        )
+
+    def _labelling(self, run: Run, progress: Progress = lambda _, __: None) -> Labelling | None:
+        if not (settings := run.cell.settings).self_trains:
+            return None
+        if not settings.teaches_itself:
+            self.labellers.store_labels(run, progress)
+            return Labelling(key=self.labellers.key(run))
+        questions = self._questions.for_labels(run, self._pool(run).key)
+        return Labelling(key=self.labellers.key(run), questions=questions, above=settings.ensemble_share)
+
+    def ask_labellers(self, progress: Progress = lambda _, __: None) -> None:
+        """Before anything trains, so that a bad labeller shows at once and each member knows all that it is asked."""
+        for run in self._runs:
+            settings = run.cell.settings
+            if (settings.is_vote or settings.self_trains or settings.api_labeller) and not self._is_finished(run):
+                self._labelling(run, progress)
+                if settings.is_vote:
+                    self._questions.for_vote(run, self._scored_run(run), [*self._plan.spec.prune.rungs, END])
+                elif settings.method == PROMPT:
+                    self.labellers.prompted(run, self._scored_texts([run]), progress)
+
+    def _is_finished(self, run: Run) -> bool:
+        return self._store.record(run.key).final is not None
 
     def scorings(self, runs: Iterable[Run], slots: int = 1) -> list[ScoringTask]:
         """The order scores that these runs need and the store lacks, in even pieces for `slots` workers."""
@@ -144,18 +175,6 @@ class Preparation:
                     )
         return rows
 
-    def data_statistics(self) -> list[dict[str, Any]]:
-        names = dict.fromkeys(cell.settings.dataset for cell in self._plan.runs_of)
-        return [
-            {"dataset": name, "split": split, "digest": dataset.digests[split]}
-            | ({"fold": fold} if fold else {})
-            | statistics(getattr(dataset, split))
-            for name in names
-            for fold in self._inputs.folds
-            for dataset in [self._inputs.dataset(name, fold)]
-            for split in SPLITS
-        ]
-
     def _needs(self, run: Run, slots: int) -> list[ScoringTask]:
         """The first run that needs a scorer has all of the sweep's sentences scored, so that it is loaded once."""
         if (need := self._need(run, rewrites=True)) is None or need in self._asked:
@@ -169,29 +188,18 @@ class Preparation:
         splits = {split: stored.key for split, stored in self.evaluation(run).items()}
         return ScoredRun(splits=splits, overlaps=tuple(overlap for _, overlap in self._other_tests(run)), **own)
 
-    def _given(self, run: Run) -> str | None:
-        """The key of another system's answers. Test comes first, so that a sentence which dev has too gets its own."""
+    def _given(self, segment: Segment) -> str | None:
+        """The key of an `api:` model's answers, or of another system's."""
+        run = segment.runs[0]
+        if run.cell.settings.method == PROMPT and run.cell.settings.api_labeller:
+            answers = self.labellers.prompted(run, self._scored_texts(segment.runs))
+            return self._store.add_rows([each.to_json() for each in answers])
         if run.cell.settings.method != OUTSIDE:
             return None
+        # Test comes first, so that a sentence which dev has too gets its own answer.
         file, splits = self._inputs.predictions(run.cell.settings, run.seed), self.evaluation(run)
         in_order = [splits[split] for split in ("test", "adv", "dev") if split in splits]
         return self._store.add_rows([row for stored in in_order for row in file.rows(self._examples(stored))])
-
-    def _other_tests(self, run: Run) -> list[tuple[Stored, int]]:
-        if run.dev_only or run.cell.settings.method == OUTSIDE or not self._plan.spec.test_on:
-            return []
-        return self._transfer_once(self.training(run), run.cell.settings.eval_limit)
-
-    def _transfer(self, training: Stored, limit: int | None) -> list[tuple[Stored, int]]:
-        """For each test set of `test_on`, the sentences that the training lacks, and how many others there are."""
-        seen, found = {wording(example.text) for example in self._examples(training)}, []
-        for examples, _ in self._inputs.test_sets():
-            unseen = [example for example in examples if wording(example.text) not in seen]
-            found.append((self._stored(evaluation_subset(unseen, limit)), len(examples) - len(unseen)))
-        return found
-
-    def _examples(self, stored: Stored) -> list[Example]:
-        return [each if isinstance(each, Example) else each.example for each in self._sentences[stored.key]]
 
     def _scorer(self, settings: Settings) -> tuple[str, str]:
         model = self._inputs.model(settings.scorer or settings.backbone, "scorer" if settings.scorer else "backbone")
@@ -218,21 +226,3 @@ class Preparation:
         with suppress(NoRewrites):
             return bool(self.training(run))
         return False
-
-    def _training(
-        self, dataset: str, fold: int | None, fraction: float, subset: str, seed: int, request: Request | None
-    ) -> Stored:
-        examples = training_subset(self._inputs.dataset(dataset, fold).train, fraction, seed, subset)
-        return self._stored([*examples, *(self.rewrites.accepted(request) if request else ())])
-
-    def _evaluation(
-        self, dataset: str, fold: int | None, limit: int | None, request: Request | None
-    ) -> dict[str, Stored]:
-        data = self._inputs.dataset(dataset, fold)
-        splits = {split: self._stored(evaluation_subset(getattr(data, split), limit)) for split in ("dev", "test")}
-        return splits | ({"adv": self._stored(self.rewrites.accepted(request))} if request else {})
-
-    def _stored(self, sentences: Sequence[Example | Rewrite]) -> Stored:
-        key = self._store.add_rows([sentence.to_json() for sentence in sentences])
-        self._sentences[key] = sentences
-        return Stored(key, len(sentences))

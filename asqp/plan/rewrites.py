@@ -175,8 +175,7 @@ class Rewrites:
             return any(self._store.record(run.key).final is not None for run in runs)
         return any(
             self._store.entries(run.key)
-            or self._store.checkpoints(run.training_key)
-            or self._store.step_checkpoints(run.training_key)
+            or any(self._store.checkpoints(key) or self._store.step_checkpoints(key) for key in run.trainings)
             for run in runs
         )
 

@@ -7,8 +7,8 @@ from typing import BinaryIO
 from asqp.data.formats import LINE_LIMIT, long_line
 from asqp.data.formats.workbook import is_workbook
 from asqp.data.labels import without_bom
+from asqp.data.texts.read import begins_as_lines, read_texts
 from asqp.files import DATA_LIMIT, decoded, limited
-from asqp.predict.texts import begins_as_lines, read_texts
 
 NAME = "standard input"
 _CHUNK = 2**16

@@ -14,7 +14,7 @@ from asqp.files import read_text
 from asqp.registry import TEMPLATES
 from asqp.targets.orders import BASELINES, ORDERS
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST_FILE = "asqp.json"
 
 
@@ -76,6 +76,16 @@ class Manifest(MethodManifest, frozen=True):
         return super().attributes() | {"settings": settings, "orders": [self.orders]}
 
 
+class EnsembleManifest(MethodManifest, frozen=True):
+    members: Annotated[int, Field(ge=2, le=50)]
+    ensemble_share: Annotated[float, Field(ge=0, lt=1)]
+
+
+def member_folder(ensemble: Path, number: int) -> Path:
+    """From 1."""
+    return ensemble / f"member-{number}"
+
+
 def read_manifest(folder: Path) -> MethodManifest:
     if not os.path.isfile(path := folder / MANIFEST_FILE):  # noqa: PTH113 (never raises)
         raise InputError(f"{folder}: there is no {MANIFEST_FILE} here. Give a folder that `asqp export` wrote.")
@@ -84,7 +94,7 @@ def read_manifest(folder: Path) -> MethodManifest:
         if content["format"] > FORMAT:
             raise InputError(f"{path}: a later version of asqp wrote this file. Upgrade asqp.")
         kind = Manifest if content.get("method", DEFAULTS["method"]) == DEFAULTS["method"] else MethodManifest
-        return kind.model_validate(content)
+        return (EnsembleManifest if "members" in content else kind).model_validate(content)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = f" at {error.errors()[0]['loc'][0]}" if isinstance(error, ValidationError) else ""
         raise InputError(f"{path}: the file is damaged{cause}. Export the model again.") from None

@@ -8,15 +8,17 @@ from os import PathLike
 from pathlib import Path
 
 from asqp.config.plugins import plugin_of, using
+from asqp.config.settings import Settings
 from asqp.data.quads import Answer
 from asqp.data.style import Style
+from asqp.data.texts.pieces import Piece, pieces
 from asqp.errors import InputError, quoted
 from asqp.hardware import local_hardware
 from asqp.methods.method import Method
+from asqp.metrics.votes import ensemble_answer
 from asqp.plugin_errors import blamed
 from asqp.predict.containers import texts_of
-from asqp.predict.manifest import Manifest, read_manifest
-from asqp.predict.pieces import Piece, pieces
+from asqp.predict.manifest import EnsembleManifest, Manifest, MethodManifest, member_folder, read_manifest
 from asqp.predict.review import Found, Review, check_confidence
 from asqp.registry import METHODS, TEMPLATES
 
@@ -32,23 +34,30 @@ class Model:
         if not re.fullmatch(r"cpu|cuda(:\d+)?", device or "cpu"):
             raise ValueError(f"there is no device {device!r}. Give cpu, cuda or cuda:N.")
         with using(plugins, installed=bool(self.manifest.plugins)):
-            attributes = self.manifest.attributes()
-            self._settings = settings = attributes["settings"]
-            self._check_plugins(folder, settings.template)
-            kind, device = METHODS[self.manifest.method], device or _default_device()
-            attributes |= {"settings": kind.visible_settings(settings), "options": settings.options("method")}
-            try:
-                with blamed(self.manifest.method) if self.manifest.plugins else nullcontext():
-                    self._method: Method = kind.create(**attributes, device=device)
-                    self._method.load(folder)
-            except Exception as error:  # transformers, safetensors and torch share no base class
-                cause = " ".join(str(error).split())[:300]
-                raise InputError(f"{folder}: the model cannot be loaded ({cause}). Export it again.") from None
+            numbers = range(1, self.manifest.members + 1) if isinstance(self.manifest, EnsembleManifest) else ()
+            folders = [member_folder(folder, number) for number in numbers] or [folder]
+            #: Each with the settings that it decodes by. Only an ensemble has several.
+            self._members = [self._load(each, device or _default_device()) for each in folders]
+        self._method = self._members[0][0]
 
-    def _check_plugins(self, folder: Path, template: str) -> None:
-        names, trained_with = [plugin.name for plugin in self.manifest.plugins], self.manifest.plugins
-        needs = [(METHODS, self.manifest.method), *[(TEMPLATES, template)] * isinstance(self.manifest, Manifest)]
-        for registry, name in needs:
+    def _load(self, folder: Path, device: str) -> tuple[Method, Settings]:
+        manifest = read_manifest(folder)
+        attributes = manifest.attributes()
+        self._check_plugins(folder, manifest, (settings := attributes["settings"]).template)
+        kind = METHODS[manifest.method]
+        attributes |= {"settings": kind.visible_settings(settings), "options": settings.options("method")}
+        try:
+            with blamed(manifest.method) if manifest.plugins else nullcontext():
+                method: Method = kind.create(**attributes, device=device)
+                method.load(folder)
+        except Exception as error:  # transformers, safetensors and torch share no base class
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"{folder}: the model cannot be loaded ({cause}). Export it again.") from None
+        return method, settings
+
+    def _check_plugins(self, folder: Path, manifest: MethodManifest, template: str) -> None:
+        names, trained_with = [plugin.name for plugin in manifest.plugins], manifest.plugins
+        for registry, name in [(METHODS, manifest.method), *[(TEMPLATES, template)] * isinstance(manifest, Manifest)]:
             if name not in registry and not names:
                 raise InputError(f"{folder}: this asqp has no {registry.kind} {quoted(name)}. Upgrade asqp.")
             if name not in registry:
@@ -57,7 +66,8 @@ class Model:
                     "model runs no code by itself. Give it with `--plugin FILE`, or asqp.load(..., plugins=[FILE])."
                 )
             if (plugin := plugin_of(registry, name)) and plugin.identity not in (p.identity for p in trained_with):
-                self.notes.append(f"{plugin.name} is not the code that the model was trained with, so it may differ.")
+                note = f"{plugin.name} is not the code that the model was trained with, so it may differ."
+                self.notes += [note] * (note not in self.notes)
 
     def predict(
         self, texts: Iterable[str], *, constrained: bool = False, as_is: bool = False, min_confidence: float = 0
@@ -79,18 +89,26 @@ class Model:
         check_confidence(min_confidence, "min_confidence")
         if constrained and "constrained" not in method.uses:
             raise InputError(f"--constrained: the method {self.manifest.method} has no grammar. Leave the option out.")
-        settings = self._settings.model_copy(update={"constrained": constrained or self._settings.constrained})
         style = Style(longest=self.manifest.style.longest) if as_is else self.manifest.style
         while batch := list(islice(left, BATCH)):
             parts = [pieces(text, style) for text in batch]
-            method.settings = method.visible_settings(settings)
             with blamed(self.manifest.method) if self.manifest.plugins else nullcontext():
-                answers = iter(method.predict_with_confidence([piece.text for its in parts for piece in its]))
+                answers = iter(self._answers([piece.text for its in parts for piece in its], constrained))
             for text, its in zip(batch, parts, strict=True):
                 review = Review(text, pieces=len(its))
                 for piece in its:
                     self._add(review, piece, next(answers), min_confidence)
                 yield review
+
+    def _answers(self, texts: list[str], constrained: bool) -> list[Answer]:
+        for method, own in self._members:
+            method.settings = method.visible_settings(
+                own.model_copy(update={"constrained": constrained or own.constrained})
+            )
+        if not isinstance(self.manifest, EnsembleManifest):
+            return self._method.predict_with_confidence(texts)
+        votes = zip(*(method.predict_in_detail(texts) for method, _ in self._members), strict=True)
+        return [ensemble_answer(its, self.manifest.ensemble_share) for its in votes]
 
     def _add(self, review: Review, piece: Piece, answer: Answer, least: float) -> None:
         review.cut_off |= answer.cut_off

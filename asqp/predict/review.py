@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from asqp.data.quads import Quad
+from asqp.data.texts.pieces import Span
 from asqp.errors import InputError, quoted
-from asqp.predict.pieces import Span
 
 
 class Found(NamedTuple):

@@ -17,6 +17,7 @@ from asqp.report.datasets import data_table
 from asqp.report.decisions import explain_pruning
 from asqp.report.diagnosis import errors_table, examples_table, probes_table
 from asqp.report.formats import as_csv, as_latex, as_markdown
+from asqp.report.labelling import labelling_table
 from asqp.report.layout import Layout
 from asqp.report.page import page
 from asqp.report.published import published_table
@@ -40,7 +41,7 @@ def all_tables(layout: Layout | None = None) -> Makers:
     return (
         {name: partial(make, layout=layout) for name, make in arranged.items()}
         | {"differences": differences_table, "effects": effects_table, "published": published_table}
-        | {"transfer": transfer_table, "compute": compute_table}
+        | {"transfer": transfer_table, "labelling": labelling_table, "compute": compute_table}
         | {"data": data_table, "pruning": pruning_table, "search": search_table}
         | DIAGNOSIS
     )

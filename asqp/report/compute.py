@@ -1,10 +1,12 @@
 """The table of what each cell and the whole sweep cost, as a paper's checklist asks."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
+from asqp.config.settings import SELF
 from asqp.durations import duration
 from asqp.report.results import Results
 from asqp.report.summaries import updates_done
@@ -61,16 +63,41 @@ def compute_table(results: Results) -> Table:
     figures = [column.figures[0] for column in _COLUMNS]
     table = cell_table("Compute", results, cells, _COLUMNS, figures, notes, unit="Sums over each cell's runs.")
     trials = _trials(() if results.whole else results.trials, set(runs["training"]))
+    repeated = _repeated_members([logs[key] for key in each.runs["key"] if key in logs])
+    table.notes += ["A row counts all of its members, and the total counts a shared one once."] * bool(repeated)
     for name, part in (("search", trials), ("total", pl.concat([runs, trials]))):
         if not part.is_empty():
             row = part.select(_TOTALS).row(0, named=True)
+            for figure in ("updates", "train_seconds") if name == "total" else ():
+                row[figure] = row[figure] and row[figure] - sum(member.get(figure, 0) for member in repeated)
             table.rows.append([name, *[""] * (table.left - 1), *(column.show(row) for column in _COLUMNS)])
     return table
 
 
 def _cost(log: Log) -> Row:
     own = {name: log.summary.get(name) for name in ("device", *_SUMS, *_PEAKS)}
-    return own | {"updates": updates_done(log), "training": log.config.get("training_key", log.config["key"])}
+    updates = updates_done(log)
+    if updates is not None and (members := _members(log)):
+        updates = updates * (log.config.get("labeller") == SELF) + sum(member["updates"] for member in members)
+    return own | {"updates": updates, "training": _training(log)}
+
+
+def _training(log: Log) -> str:
+    return str(log.config.get("training_key", log.config["key"]))
+
+
+def _members(log: Log) -> list[Row]:
+    return list(json.loads(log.summary.get("members", "[]")))
+
+
+def _repeated_members(logs: Sequence[Log]) -> list[Row]:
+    """The members that an earlier ensemble has too, or that are runs of their own."""
+    by_training = {_training(log): log for log in logs}
+    seen, repeated = set(by_training), []
+    for member in (member for log in by_training.values() for member in _members(log)):
+        repeated += [member] * (member["key"] in seen)
+        seen.add(member["key"])
+    return repeated
 
 
 def _trials(logs: Iterable[Log], counted: set[str]) -> pl.DataFrame:

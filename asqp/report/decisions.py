@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from asqp.config.naming import label, varying
-from asqp.config.settings import OUTSIDE
+from asqp.config.settings import UNTRAINED
 from asqp.config.spec import Prune
 from asqp.plan.axes import key
 from asqp.report.table import Table, number
@@ -66,7 +66,7 @@ def explain_pruning(sweep: Entry, chosen: Container[int] | None = None) -> Expla
         names = [name for name in varying([cell["settings"] for cell in cells]) if name not in prune.within]
         for name, members in strata:
             if chosen is None or any(index in chosen for index in members):
-                ranked = [cells[index] for index in members if cells[index]["settings"].get("method") != OUTSIDE]
+                ranked = [cells[index] for index in members if cells[index]["settings"].get("method") not in UNTRAINED]
                 rulings += _cell_rulings(name, ranked, names, prune, keep)
         rule = {
             "Rule": _rule(prune.rungs, keep),
@@ -195,7 +195,7 @@ def _protected(cells: Sequence[Entry]) -> str:
     protected = [
         f"{_name(cell, names)} ({'baseline' if cell['baseline'] else 'prune.never'})"
         for cell in cells
-        if cell.get("protected", cell["baseline"]) and cell["settings"].get("method") != OUTSIDE
+        if cell.get("protected", cell["baseline"]) and cell["settings"].get("method") not in UNTRAINED
     ]
     more = [f"and {len(protected) - _NAMED:,} more"] * (len(protected) > _NAMED)
     text = "No cell is protected."

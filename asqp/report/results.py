@@ -37,6 +37,8 @@ _FIGURES: dict[str, Any] = (
 DIFFERENCE: dict[str, Any] = {"difference": pl.Float64, "paired_seeds": pl.Int64} | dict.fromkeys(
     ("low", "high", "p", "p_holm"), pl.Float64
 )
+#: Programs that read the `results.csv` of release 0.4 do not expect these settings.
+_LATER = ("unlabelled", "labeller", "label_confidence", "label_shots", "label_samples", "ensemble", "ensemble_share")
 STATUSES = ("finished", "pruned", "failed", "pending")
 #: A cell's position, one of its runs as the sweep logged it, and the log that stands for that run.
 _Shown = tuple[int, dict[str, Any], Log | None]
@@ -69,8 +71,11 @@ class Results:
 
     @property
     def frame(self) -> pl.DataFrame:
-        """The rows of `results.csv`. It has `select`, `selected_epoch`, `fold` and `label` only where they are used."""
+        """The rows of `results.csv`. It has `select`, `fold`, `ensemble` and the like only where they are used."""
         runs, logs = self.each_run.runs, self.each_run.logs
+        runs = runs.drop(
+            name for name in _LATER if runs[name].is_null().all() or (name == "ensemble" and runs[name].max() == 1)
+        )
         if all(cell.get("select") in (None, DEFAULTS["select"]) for cell in self.settings):
             runs = runs.drop("select")
         else:

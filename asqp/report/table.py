@@ -23,7 +23,7 @@ _SAME_DATA = ("fraction", "probe", "test_set", *(name for name, about in ABOUT.i
 #: Under `labels`, these keep columns of their own, and the column `SYSTEM` names each row's cell.
 BESIDE_LABELS, SYSTEM = ("dataset", "fraction"), "system"
 #: A heading names these if the cells share another value than the default.
-_NOTABLE = ("fraction", "method", "recipe", "loss")
+_NOTABLE = ("fraction", "method", "recipe", "loss", "ensemble", "unlabelled", "labeller")
 
 
 @dataclass
@@ -162,6 +162,8 @@ def shared_notes(results: Results, cells: Iterable[Values] | None = None) -> lis
         notes.append(f"The dataset {stand_in} stands in for {missing}, which was not available.")
     if any(cell["dataset"] == "sample" for cell in results.chosen):
         notes.append("sample is model-written and model-labelled. Its scores do not compare with the benchmarks'.")
+    if any("unlabelled" in cell for cell in results.chosen):
+        notes.append("A cell with `unlabelled` also trains on model-labelled sentences.")
     for name, (value, note) in ABLATIONS.items():
         notes += [note] * any(cell.get(name) == value for cell in results.chosen)
     return notes + warning_notes(results, cells)

@@ -44,6 +44,14 @@ def f1_table(results: Results, layout: Layout | None = None) -> Table:
     if cut := results.runs["train_cut_off"].max():
         notes.append(f"Training targets that lost their end to max_tokens: up to {cut!s} in a run.")
     notes += _cut_off(results, "test")
+    if rejected := sum(
+        log.summary.get("rejected_labels", 0)
+        for key in results.each_run.finished["key"]
+        if (log := results.each_run.logs.get(key))
+    ):
+        notes.append(
+            f"Labels of a prompted model that failed the checks and were left out, over all splits: {rejected}."
+        )
     if has_pruned := bool(((cells["finished"] == 0) & (cells["pruned"] > 0)).any()):
         notes.append("A pruned cell's dev F1 is that at the rung where it stopped. It was not tested.")
     if layout:

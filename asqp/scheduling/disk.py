@@ -20,9 +20,9 @@ def disk_peak(schedule: Schedule, store: Store, slots: int) -> float:
     #: Of a cell's runs that have nothing on disk yet.
     weights: dict[Cell, list[float]] = {}
     for run in schedule.pending():
-        if run.training_key not in trainings:
-            trainings[run.training_key] = size = costs.of(run.cell.settings).weights
-            if not (run.training_key in begun and store.checkpoints(run.training_key)):
+        for key in (key for key in run.trainings if key not in trainings):
+            trainings[key] = size = costs.of(run.cell.settings).weights
+            if not (key in begun and store.checkpoints(key)):
                 weights.setdefault(run.cell, []).append(size)
 
     keep, kept, peak = schedule.plan.spec.keep_weights, 0.0, 0.0

@@ -10,6 +10,7 @@ from asqp.errors import InputError, NoRewrites
 from asqp.hardware import Allocation, Node
 from asqp.plan.plan import Run, Segment
 from asqp.scheduling.forecast import Forecast
+from asqp.scheduling.members import MemberQueue
 from asqp.scheduling.placement import Admission
 from asqp.scheduling.queue import TaskQueue
 from asqp.scheduling.retention import Retention
@@ -69,14 +70,17 @@ class Dispatcher:
         self._admission = forecast and Admission(forecast.placement.hardware)
         if forecast:
             schedule.arrange(forecast.length, lambda run: forecast.placement.allocation(run.cell.settings))
-        self._retention = Retention(schedule, store, history)
+        self._members = MemberQueue()
+        self._retention = Retention(schedule, store, history, self._members.out)
         self._needs = TaskQueue(logs, stop, listener.show, listener.note)
         #: A task whose needs have not ended, with its resources. No other is taken meanwhile.
         self._waiting: tuple[Task, Allocation | None] | None = None
         self._segments: dict[str, Segment] = {}
+        #: The keys of the tasks that have been handed out, and of those of them that have started.
+        self._out: set[str] = set()
         self._running: set[str] = set()
-        #: For a training that has failed: how often in a row, and how far it had got.
-        self._failures: dict[str, tuple[int, object]] = {}
+        #: For a segment and its task that has failed: how often in a row, and how far that had got.
+        self._failures: dict[tuple[str, str], tuple[int, object]] = {}
         self._errors = SharedErrors()
         #: What has not been started because it would meet a shared error, with that error.
         self._held: list[tuple[Segment, str]] = []
@@ -87,27 +91,38 @@ class Dispatcher:
 
     @property
     def idle(self) -> bool:
-        return len(self._segments) == bool(self._waiting) and self._needs.idle
+        return not self._out
 
     def next_task(self) -> Task | None:
-        if self._stop.is_on or not (waiting := self._waiting or self._take()):
+        if self._stop.is_on or not (taken := self._next()):
             return None
-        task, allocation = self._waiting = waiting
-        if self._needs.is_ready(task):
-            self._waiting = None
-        elif (self._admission and allocation and not self._admission.open([allocation])) or not (
-            need := self._needs.next_task()
-        ):
-            return None
-        else:
-            task = need
-        changes: dict[str, object] = {"needs": (), "engine": "static" if self._capture_failed else task.engine}
+        task, allocation = taken
+        engine = "static" if self._capture_failed else task.engine
+        changes: dict[str, object] = {"needs": (), "members": (), "engine": engine}
         if self._admission and allocation:
             if task.cpu is not None:
                 allocation = replace(allocation, cpu=task.cpu, gpu=task.gpu or 0)
             self._admission.handed_out(task.key, allocation)
             changes |= {"cpu": allocation.cpu, "gpu": allocation.gpu}
+        self._out.add(task.key)
         return task.model_copy(update=changes)
+
+    def _next(self) -> tuple[Task, Allocation | None] | None:
+        while not (ready := self._members.take(self._out, self._has_room)):
+            if not (waiting := self._waiting or self._take()):
+                return None
+            task, allocation = self._waiting = waiting
+            if not self._needs.is_ready(task):
+                need = self._needs.next_task() if self._has_room(allocation) else None
+                return (need, allocation) if need else None
+            self._waiting = None
+            if not (task.members or task.key in self._out):
+                return waiting
+            self._members.park(task, allocation)
+        return ready
+
+    def _has_room(self, allocation: Allocation | None) -> bool:
+        return not (self._admission and allocation) or bool(self._admission.open([allocation]))
 
     def _take(self) -> tuple[Task, Allocation | None] | None:
         """The task of the next segment that can start."""
@@ -138,39 +153,69 @@ class Dispatcher:
         self._running.add(key)
         if self._admission:
             self._admission.started(key)
-        if segment := self._segments.get(key):
-            self._listener.running(key, max(self._schedule.records[segment.runs[0].key].scores, default=0), node)
+        if segments := self._served(key):
+            for segment in segments:
+                self._show(segment, key, max(self._schedule.records[segment.runs[0].key].scores, default=0), node)
             self._listener.changed(self._schedule)
 
     def progressed(self, key: str, share: float) -> None:
-        if key in self._segments:
-            self._listener.running(key, share)
+        for segment in self._served(key):
+            self._show(segment, key, share)
 
     def noted(self, key: str, text: str) -> None:
-        segment = self._segments.get(key)
-        self._listener.note(f"{self._name(segment.runs[0])}: {text}" if segment else text)
+        segments = self._served(key)
+        self._listener.note(f"{self._name(segments[0].runs[0])}: {text}" if segments else text)
 
     def finished(self, key: str, outcome: Outcome) -> None:
         self._running.discard(key)
+        self._out.discard(key)
         self._listener.ended(key)
         if self._admission:
             self._admission.ended(key)
         if outcome.kind == "blind":
             self._once(outcome.error, f"Left out: {outcome.error}. Mount the work directory there.")
-        if key in self._segments:
-            self._conclude(self._segments.pop(key), outcome)
+        if key in self._members.out:
+            self._member_finished(key, outcome)
+        elif key in self._segments:
+            if self._forecast:
+                self._forecast.learn(self._segments[key], outcome.spent)
+            self._conclude(self._segments.pop(key), outcome, key)
         else:
             self._needs.finished(key, outcome)
             self._store.refresh()
 
-    def _conclude(self, segment: Segment, outcome: Outcome) -> None:
-        training_key = segment.training_key
-        if self._forecast:
-            self._forecast.learn(segment, outcome.spent)
+    def _served(self, key: str) -> list[Segment]:
+        """The segments that a task which is out works for."""
+        keys = self._members.owners(key) if key in self._members.out else [key]
+        return [self._segments[each] for each in keys if each in self._segments]
+
+    def _show(self, segment: Segment, key: str, share: float, node: str | None = None) -> None:
+        if key in self._members.out:
+            share = self._members.progress(segment.training_key, key, share) * segment.runs[0].cell.settings.is_vote
+        self._listener.running(segment.training_key, share, node)
+
+    def _member_finished(self, key: str, outcome: Outcome) -> None:
+        """A member's failure is that of the segments that wait for it. They are tried again as any other."""
+        self._store.refresh()
+        segments = [self._segments[owner] for owner in self._members.finished(key, outcome.kind == "done")]
+        if segments and self._forecast:
+            self._forecast.learn(segments[0], outcome.spent, of_member=True)
+        for segment in segments:
+            if not self._members.is_working(segment.training_key):
+                self._listener.ended(segment.training_key)
+            if outcome.kind == "done":
+                self._advise(segment, outcome)
+            else:
+                self._conclude(self._segments.pop(segment.training_key), outcome, key)
+
+    def _conclude(self, segment: Segment, outcome: Outcome, task_key: str) -> None:
+        """The task that has ended is the segment's own, or a member that has failed."""
         self._advise(segment, outcome)
         self._store.refresh(*(run.key for run in segment.runs))
         records = self._store.records(run.key for run in segment.runs)
-        if segment.repeat and not (outcome.kind == "done" and self._store.has_weights(training_key)):
+        if segment.repeat and not (
+            outcome.kind == "done" and all(map(self._store.has_weights, segment.runs[0].models))
+        ):
             records = {key: Record() for key in records}
         lacking = [
             run for run in segment.runs if (r := records[run.key]).final is None and segment.stop not in r.scores
@@ -182,13 +227,13 @@ class Dispatcher:
         elif self._errors.succeeded(segment.runs[0].cell.settings):
             self._release_held()
         cause = "the same error as above" if self._errors.is_lasting(error) else error
-        if lacking and self._is_final(segment, lacking[0], outcome, error):
+        if lacking and self._is_final(segment, lacking[0], outcome, error, task_key):
             for run in lacking:
                 records[run.key] = replace(records[run.key], error=error)
-                self._listener.note(f"Failed: {self._name(run)}: {cause}\n  See {self._logs / f'{training_key}.log'}")
+                self._listener.note(f"Failed: {self._name(run)}: {cause}\n  See {self._logs / f'{task_key}.log'}")
                 if outcome.kind == "diverged":
                     self._schedule.give_up(run, error)
-                    self._store.drop_step_checkpoints(training_key)
+                    self._store.drop_step_checkpoints(task_key)
         self._settle(self._schedule.complete(segment, records))
         self._listener.changed(self._schedule)
 
@@ -204,17 +249,17 @@ class Dispatcher:
         self._listener.tick(self._schedule)
         return self._stop.interrupted or self._stop.halt is not None or (self._stop.is_late and not self._running)
 
-    def _is_final(self, segment: Segment, run: Run, outcome: Outcome, error: str) -> bool:
+    def _is_final(self, segment: Segment, run: Run, outcome: Outcome, error: str, key: str) -> bool:
         """Failures count only while the training gets no further: a node may be taken away any number of times."""
-        key, retries = segment.training_key, self._schedule.plan.spec.retries
+        pair, retries = (segment.training_key, key), self._schedule.plan.spec.retries
         if outcome.kind in ("late", "blind", "withdrawn", "uncaptured") or self._stop.is_on:
             return False
         if outcome.kind == "diverged":
             return True
         store = self._store
         reached = store.step_checkpoints(key), store.checkpoints(key), [store.entries(run.key) for run in segment.runs]
-        count, before = self._failures.get(key, (0, reached))
-        self._failures[key] = (count := count + 1 if reached == before else 1), reached
+        count, before = self._failures.get(pair, (0, reached))
+        self._failures[pair] = (count := count + 1 if reached == before else 1), reached
         # Workers also die of what has nothing to do with their runs, so a death always gets its tries.
         if outcome.kind == "failed" and (error != DIED or count > retries):
             if self._errors.is_lasting(error) and reached == before:

@@ -38,14 +38,14 @@ class Forecast:
         cost = self.cost(run.cell.settings)
         return cost.train + cost.dev + cost.test * (not run.dev_only)
 
-    def learn(self, segment: Segment, spent: Spent) -> None:
+    def learn(self, segment: Segment, spent: Spent, of_member: bool = False) -> None:
         settings, runs = segment.runs[0].cell.settings, {run.key: run for run in segment.runs}
-        decoding = 0.0
+        decoding, trained = 0.0, settings.of_member() if of_member else settings
         for key, share in spent.evaluated:
             cost = self.cost(runs[key].cell.settings)
             decoding += cost.dev + cost.test * (share == END and not runs[key].dev_only)
         for part, reference, seconds in (
-            ("train", spent.trained * self.cost(settings).train, spent.train_seconds),
+            ("train", spent.trained * self.cost(trained).train, spent.train_seconds),
             ("decode", decoding, spent.decode_seconds),
             ("save", spent.saved_bytes / BYTES_PER_SECOND, spent.write_seconds),
         ):
@@ -69,12 +69,20 @@ class Forecast:
         chances, trainings = _chances(schedule), set()
         for run in schedule.pending():
             settings, verdict = run.cell.settings, schedule.verdicts[run.cell]
-            start = END if run.training_key in trainings else reached.get(run.training_key, 0.0)
-            trainings.add(run.training_key)
             stops = [rung for rung in schedule.plan.spec.prune.rungs if rung not in schedule.records[run.key].scores]
             passing = {rung: chance for rung, chance in chances[run.cell].items() if rung >= verdict.reach}
-            seconds = self._seconds(schedule, settings, start, stops, passing, run.dev_only)
-            yield seconds, self.placement.allocation(settings).slots
+            for key in run.trainings:
+                # A running ensemble's progress is known as a whole.
+                known = reached.get(key, reached.get(run.training_key, 0.0) if key in run.models else 0.0)
+                start = END if key in trainings else known
+                trainings.add(key)
+                if key in run.models:
+                    seconds = self._seconds(schedule, settings, start, stops, passing, run.dev_only)
+                elif reached.get(run.training_key):  # its labels have been written
+                    continue
+                else:
+                    seconds = self._labelling_seconds(settings, start)
+                yield seconds, self.placement.allocation(settings).slots
         if isinstance(schedule, SearchSchedule):
             rungs = schedule.prune.rungs
             passing = dict.fromkeys(rungs, schedule.prune.keep)
@@ -83,7 +91,12 @@ class Forecast:
                 if count := schedule.unproposed(study) * runs:
                     ends = reachable(schedule.sweep, study)
                     seconds = fmean(self._seconds(schedule, end, 0, list(rungs), passing, True) for end in ends)
-                    yield from [(seconds, self.placement.allocation(ends[0]).slots)] * count
+                    models = ends[0].ensemble + ends[0].teaches_itself
+                    yield from [(seconds, self.placement.allocation(ends[0]).slots)] * count * models
+
+    def _labelling_seconds(self, settings: Settings, start: float) -> float:
+        training = (END - start) * self.cost(settings.of_member()).train * self._factor(settings, "train")
+        return training + self.cost(settings).labelling * self._factor(settings, "decode") + _TASK_SECONDS
 
     def _seconds(
         self,

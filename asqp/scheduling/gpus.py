@@ -17,7 +17,7 @@ from asqp.registry import METHODS
 from asqp.scheduling.placement import Placement
 from asqp.scheduling.preflight import searched_settings
 from asqp.scheduling.schedule import Schedule
-from asqp.store.store import END, Store
+from asqp.store.store import Store
 
 #: Importing torch from a cold network file system can take minutes.
 PROBE_SECONDS = 300
@@ -122,7 +122,7 @@ def _needs(schedules: Sequence[Schedule], placement: Placement, store: Store) ->
         if pending := schedule.pending():
             trains |= dict.fromkeys(searched_settings(schedule), True)
         for run in pending:
-            trains[run.cell.settings] = trains.get(run.cell.settings) or END not in store.checkpoints(run.training_key)
+            trains[run.cell.settings] = trains.get(run.cell.settings) or not all(map(store.has_weights, run.trainings))
     for settings, is_trained in trains.items():
         if (gpu := placement.allocation(settings).gpu) and METHODS[settings.method].generates_text:
             sharing = math.floor(1 / gpu)

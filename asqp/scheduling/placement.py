@@ -47,7 +47,7 @@ class Placement:
 
     def _add(self, asked: Resources, size: int) -> None:
         spec = self._plan.spec
-        runs = len(self._plan.runs) * (spec.search.parallel if spec.search else 1)
+        runs = sum(len(run.members) or 1 for run in self._plan.runs) * (spec.search.parallel if spec.search else 1)
         self._allocations[asked] = allocation_for(spec, self.hardware, runs, size, asked)
 
     def _size(self, settings: Settings) -> int:

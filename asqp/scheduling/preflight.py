@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asqp.config.settings import Settings, is_option
+from asqp.config.settings import PROMPT, Settings, is_option
 from asqp.errors import InputError
 from asqp.hardware import Hardware, check_disk
 from asqp.plan.plan import Plan
@@ -28,6 +28,8 @@ def model_sizes(plan: Plan, others: Sequence[Settings] = ()) -> dict[str, int]:
                 sizes[name] = model.parameters(generative and not is_option(setting))
                 if method.tags_tokens and setting == "backbone":
                     model.check_encoder(settings.method)
+                if settings.method == PROMPT and not model.is_decoder_only():
+                    raise InputError(f"{name} is no chat model. Give a decoder-only one, or api:MODEL.")
     for name in {settings.fluency for settings in cells if settings.fluency}:
         with plan.inputs.blaming("fluency", name):
             check_judge(plan.inputs.model(name, "fluency"))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
-from asqp.config.settings import DEFAULTS, OUTSIDE
+from asqp.config.settings import DEFAULTS, UNTRAINED
 from asqp.config.spec import Prune
 from asqp.digests import digest
 from asqp.plan.grid import Cell
@@ -79,8 +79,9 @@ def strata(cells: Iterable[Cell], within: Iterable[str]) -> list[list[Cell]]:
     groups = defaultdict(list)
     names = tuple(within)
     for cell in cells:
-        # Another system's predictions compete with no run, neither at a rung nor for keeping weights.
-        groups[cell.settings.method == OUTSIDE, *map(cell.settings.effective().get, names)].append(cell)
+        # A method that trains nothing competes with no other, neither at a rung nor for keeping weights.
+        untrained = cell.settings.method if cell.settings.method in UNTRAINED else None
+        groups[untrained, *map(cell.settings.effective().get, names)].append(cell)
     return list(groups.values())
 
 

@@ -27,7 +27,7 @@ def lost_runs(plan: Plan, history: History, store: Store) -> list[Run]:
 
     found = (best_run(history, store, name, among=is_chosen) for name in datasets)
     best = [runs[each.run.key] for each in found if each and each.run.planned]
-    return [run for run in best if not is_whole_checkpoint(store.checkpoint(run.training_key, END))]
+    return [run for run in best if not all(is_whole_checkpoint(store.checkpoint(key, END)) for key in run.models)]
 
 
 class Restoration(Schedule):

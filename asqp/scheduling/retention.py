@@ -1,6 +1,6 @@
 """Dropping checkpoints and weights as soon as no run needs them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from statistics import fmean
 
 from asqp.plan.grid import Cell
@@ -11,9 +11,11 @@ from asqp.store.store import END, Store
 
 
 class Retention:
-    def __init__(self, schedule: Schedule, store: Store, history: History | None = None) -> None:
-        """`history` is the sweep's at the start of this launch."""
-        self._schedule, self._store = schedule, store
+    def __init__(
+        self, schedule: Schedule, store: Store, history: History | None = None, in_use: Container[str] = ()
+    ) -> None:
+        """`history` is the sweep's at the start of this launch. `in_use` are the members that are training."""
+        self._schedule, self._store, self._in_use = schedule, store, in_use
         self._history = history or History(name=schedule.plan.spec.name)
         self._applied: dict[str, object] = {}
         self._earlier = {run for run in schedule.plan.runs if schedule.status(run) == "finished"}
@@ -23,20 +25,27 @@ class Retention:
             training: [] for training in store.trainings() if history and history.name in store.claims(training)
         }
         for cell in self._history.cells:
-            for run in cell.finished:
-                self._kept_for.get(run.training_key, []).append(cell)
+            for training in (training for run in cell.finished for training in run.models):
+                self._kept_for.get(training, []).append(cell)
 
     def review(self, runs: Iterable[Run]) -> None:
         schedule, spec = self._schedule, self._schedule.plan.spec
-        for training in {run.training_key for run in runs} - schedule.busy:
-            sharing = schedule.sharing[training]
+        for training in {training for run in runs for training in run.trainings}:
+            sharing = schedule.users[training]
+            if training in self._in_use or any(run.training_key in schedule.busy for run in sharing):
+                continue
             # A failed run is tried again by the next launch, so it keeps its place too.
             unfinished = [run for run in sharing if schedule.status(run) in ("pending", "failed")]
-            needed = min((max(schedule.records[run.key].scores, default=0.0) for run in unfinished), default=END)
+            # A model that only labels for a run is not at that run's rungs.
+            reached = (schedule.records[run.key].scores if training in run.models else () for run in unfinished)
+            needed = min((max(rungs, default=0.0) for rungs in reached), default=END)
             keep = (
                 bool(unfinished)
                 or spec.keep_weights == "all"
-                or (spec.keep_weights == "best" and not all(map(self._replaced, sharing)))
+                or (
+                    spec.keep_weights == "best"
+                    and any(training in run.models and not self._replaced(run) for run in sharing)
+                )
                 or (spec.keep_weights == "none" and training in self._kept_for)
             )
             if self._applied.get(training) != (state := (needed, keep, len(unfinished))):
@@ -53,11 +62,11 @@ class Retention:
         if (leader := self._schedule.beaten_by(run.cell)) is None:
             return False
         own = self._recorded.get(identity_of(run.cell.settings.effective()))
-        trainings = {run.training_key, *(each.training_key for each in own.runs)} if own else {run.training_key}
+        trainings = {*run.models, *(training for each in (own.runs if own else ()) for training in each.models)}
         holders = [cell for training in trainings for cell in self._kept_for.get(training, ())]
-        if not (holders or run in self._earlier or run.training_key in self._kept_for):
+        if not (holders or run in self._earlier or self._kept_for.keys() & run.models):
             return True
-        exists = any(self._store.has_weights(other.training_key) for other in self._schedule.plan.runs_of[leader])
+        exists = any(all(map(self._store.has_weights, other.models)) for other in self._schedule.plan.runs_of[leader])
         return exists and all(self._is_better(leader, cell, run.cell if cell is own else None) for cell in holders)
 
     def _is_better(self, leader: Cell, recorded: RecordedCell, planned: Cell | None) -> bool:

@@ -24,6 +24,8 @@ class Schedule:
         self.verdicts: dict[Cell, Verdict] = {}
         self.prune = plan.spec.prune if prune else replace(plan.spec.prune, rungs=())
         self.sharing: dict[str, list[Run]] = defaultdict(list)
+        #: The same with the runs that have a training as a member.
+        self.users: dict[str, list[Run]] = defaultdict(list)
         self.busy: set[str] = set()
 
         self._families: list[list[list[Cell]]] = []
@@ -145,6 +147,8 @@ class Schedule:
                 self._position[run] = len(self._order)
                 self._order.append(run)
                 self.sharing[run.training_key].append(run)
+                for training in run.trainings:
+                    self.users[training].append(run)
         self._families[family].append(group)
 
     def _judge(self, family: int) -> dict[Cell, Verdict]:

@@ -52,10 +52,12 @@ class Stages:
         begun, reached = set(self._store.trainings()), {}
         for schedule in self.all:
             for run in schedule.pending():
-                if run.training_key in begun and (saved := self._store.checkpoints(run.training_key)):
-                    # Final weights cannot be scored at a rung.
-                    lacking = set(schedule.prune.rungs) - schedule.records[run.key].scores.keys()
-                    reached[run.training_key] = saved[-1] - (max(lacking, default=0) if saved[-1] == END else 0)
+                for key in begun.intersection(run.trainings):
+                    if saved := self._store.checkpoints(key):
+                        # Final weights cannot be scored at a rung.
+                        lacking = set(schedule.prune.rungs) - schedule.records[run.key].scores.keys()
+                        is_behind = saved[-1] == END and key in run.models
+                        reached[key] = saved[-1] - (max(lacking, default=0) if is_behind else 0)
         return reached
 
     def _schedule(self, plan: Plan) -> Schedule:

@@ -44,7 +44,7 @@ def best_run(
         return history.dev_sentences(cell.settings), id(cell) not in beaten, cell.mean
 
     def has_weights(run: RecordedRun) -> bool:
-        return store.has_weights(run.training_key)
+        return all(map(store.has_weights, run.models))
 
     passed_over = None
     for _, group in groupby(sorted(cells, key=rank, reverse=True), rank):

@@ -56,9 +56,11 @@ class _Cleaning:
         for name, history in live.items():
             if history:
                 runs = [run for cell in history.cells for run in cell.runs if run.planned]
-                done = {run.training_key for run in runs} - {run.training_key for run in runs if run.dev_f1 is None}
+                done = {key for run in runs for key in run.models} - {
+                    key for run in runs if run.dev_f1 is None for key in run.models
+                }
                 self._unfinished |= {key for key in history.unfinished if not (key in done and store.has_weights(key))}
-                self._planned |= {(name, run.training_key) for run in runs}
+                self._planned |= {(name, key) for run in runs for key in run.models}
 
     def unneeded(self) -> Iterator[StoredFile]:
         store, spared = self._store, []
@@ -99,8 +101,9 @@ class _Cleaning:
 
 def _described(history: History) -> dict[tuple[str, str], str]:
     return {
-        (history.name, run.training_key): f"{label} {run.tag} (dev F1 {run.dev_f1:.2f})"
+        (history.name, key): f"{label} {run.tag} (dev F1 {run.dev_f1:.2f})"
         for cell, label in reversed(list(zip(history.cells, history.labels(), strict=True)))
         for run in cell.finished
+        for key in run.models
         if cell.settings["method"] != OUTSIDE
     }

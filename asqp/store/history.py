@@ -34,6 +34,13 @@ class RecordedRun(BaseModel):
     #: Whether the last launch has it.
     planned: bool = True
     fold: int | None = None
+    #: The training keys of an ensemble's members.
+    members: list[str] = []
+
+    @property
+    def models(self) -> list[str]:
+        """The trainings whose weights an export of it has."""
+        return self.members or [self.training_key]
 
     @property
     def tag(self) -> str:

@@ -158,7 +158,7 @@ class Store(ABC):
         raise DamagedFile(file)
 
     def document(self, kind: str, key: str) -> dict[str, Any] | None:
-        """One of `rewrites`, `studies`, `sweeps`, `models`, `epochs` or `throughput`, if it is there and whole."""
+        """One of the kinds that docs/workdir.md lists, such as `rewrites` or `answers`, if it is there and whole."""
         return self._read(file) if (file := self._file(kind, f"{key}.json")).exists() else None
 
     def add_document(self, kind: str, key: str, value: Mapping[str, Any]) -> None:

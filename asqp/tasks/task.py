@@ -86,6 +86,8 @@ class Task(BaseModel, frozen=True):
     key: str
     #: These are run first. If one fails, this task still runs, and makes what it lacks or says why it cannot.
     needs: tuple["Task", ...] = ()
+    #: The trainings whose results it reads. They run side by side before it, and if one fails, so does this task.
+    members: tuple["Task", ...] = ()
     #: The cores and the share of a GPU that it takes. `None` leaves that to the cell that it is for.
     cpu: int | None = None
     gpu: float | None = None

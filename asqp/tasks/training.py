@@ -22,6 +22,7 @@ from asqp.store.store import END, example_key
 from asqp.targets.orders import OrderStrategy, is_strategy
 from asqp.tasks.best_epoch import BestEpoch
 from asqp.tasks.checkpoints import Checkpoints
+from asqp.tasks.model_labels import Labelling
 from asqp.tasks.scoring import ScoringTask
 from asqp.tasks.task import OutOfTime, Reporter, Spent, Task, TaskContext
 
@@ -51,8 +52,10 @@ class TrainingTask(Task, frozen=True):
     models: dict[str, str] = Field(default_factory=dict)
     #: The least time between two checkpoints at an epoch's end, or `None` to save by time alone.
     checkpoint_minutes: float | None = 0
-    #: The key of another system's stored predictions.
+    #: The key of the stored predictions of another system, or of a prompted model.
     given: str | None = None
+    #: The model-labelled sentences that it trains on too.
+    labelling: Labelling | None = None
 
     def run(self, context: TaskContext, reporter: Reporter) -> Spent:
         notes: list[str] = []
@@ -107,6 +110,11 @@ class Training:
         self._call_began: float | None = None
 
         kind, rows = METHODS[task.settings.method], context.store.rows(task.train)
+        self.labels = task.labelling and task.labelling.labels(context.store, task.categories)
+        if self.labels:
+            rows += (kept := self.labels.rows(task.settings.label_confidence))
+            if not kept:
+                self.note("no model-labelled sentence was kept, so it trains on its labelled ones alone.")
         if kind.generates_text or kind.tags_tokens or "torch" in sys.modules:
             import torch
 

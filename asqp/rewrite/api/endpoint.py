@@ -60,7 +60,9 @@ class Endpoint:
         # The client's own retries could not be stopped, and do not cover a reply that is only empty lines.
         self._client = openai.OpenAI(base_url=address, api_key=self._key or "none", max_retries=0)
 
-    def complete(self, messages: list[dict[str, str]], max_tokens: int, stop: threading.Event) -> dict[str, Any]:
+    def complete(
+        self, messages: list[dict[str, str]], max_tokens: int, stop: threading.Event, temperature: float = TEMPERATURE
+    ) -> dict[str, Any]:
         """The reply's `content`, `finish_reason` and `usage`, and the `parameters` that it was asked with.
 
         A model that uses up `max_tokens` on thinking gets more. Once `stop` is set, nothing more is sent.
@@ -68,7 +70,7 @@ class Endpoint:
         failures = 0
         while True:
             sent_at = self._throttle.wait(stop)
-            parameters = self._parameters.for_request(max_tokens)
+            parameters = self._parameters.for_request(max_tokens, temperature)
             try:
                 reply, ran_out_thinking = self._once(messages, parameters)
             except _ParameterRefused:

@@ -3,9 +3,9 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from asqp.data.quads import Example
 from asqp.rewrite.api import prompts
@@ -15,7 +15,8 @@ from asqp.rewrite.api.watchdog import USABLE, Watchdog
 from asqp.rewrite.augment import PER_SENTENCE, kinds_for, rewrite_one
 from asqp.rewrite.gate import Gate, Rejected
 
-_CHARACTERS_PER_TOKEN = 4
+T = TypeVar("T")
+CHARACTERS_PER_TOKEN = 4
 
 
 class Want(NamedTuple):
@@ -70,28 +71,42 @@ def fetch(wants: Iterable[Want], progress: Callable[[int, int], None] = lambda _
         if want.teacher in watchdogs:
             watchdogs[want.teacher].follow(replies, is_new[want])
 
-    if is_new:  # sentences that failed before come last, so that they cannot keep the others waiting for good
-        _ask(sorted(is_new, key=is_new.__getitem__, reverse=True), progress, follow)
+    # Sentences that failed before come last, so that they cannot keep the others waiting for good.
+    asked = sorted(is_new, key=is_new.__getitem__, reverse=True)
+    side_by_side(asked, _ask, follow, {want.teacher.stop for want in asked}, progress)
     for want, replies in settled:
         watchdogs[want.teacher].count(Counter({reason: replies[reason] for reason in prompts.UNUSABLE}))
     for watchdog in watchdogs.values():
         watchdog.conclude()
 
 
-def _ask(wants: list[Want], progress: Callable[[int, int], None], follow: Callable[[Want, Counter[str]], None]) -> None:
-    """`follow` is told each sentence's replies, by one thread at a time."""
-    teachers, following = {want.teacher for want in wants}, threading.Lock()
+def _ask(want: Want) -> Counter[str]:
+    rewritten, rejections = rewrite_one(*want)
+    reasons = [each.reason if each.reason in prompts.UNUSABLE else USABLE for each in rejections]
+    return Counter(reasons + [USABLE] * len(rewritten))
+
+
+def side_by_side(
+    wants: Sequence[T],
+    ask: Callable[[T], Counter[str]],
+    follow: Callable[[T, Counter[str]], None],
+    stops: Collection[threading.Event],
+    progress: Callable[[int, int], None],
+) -> None:
+    """`follow` is told what `ask` gives for each, by one thread at a time. After an error, `stops` end the requests."""
+    if not wants:
+        return
+    following = threading.Lock()
 
     def stop() -> None:
-        for teacher in teachers:
-            teacher.stop.set()
+        for event in stops:
+            event.set()
 
-    def work(want: Want) -> None:
+    def work(want: T) -> None:
         try:
-            rewritten, rejections = rewrite_one(*want)
-            reasons = [each.reason if each.reason in prompts.UNUSABLE else USABLE for each in rejections]
+            replies = ask(want)
             with following:
-                follow(want, Counter(reasons + [USABLE] * len(rewritten)))
+                follow(want, replies)
         except CancelledError:
             pass
         except BaseException:
@@ -107,8 +122,8 @@ def _ask(wants: list[Want], progress: Callable[[int, int], None], follow: Callab
     finally:
         stop()
         pool.shutdown(cancel_futures=True)
-        for teacher in teachers:
-            teacher.stop.clear()
+        for event in stops:
+            event.clear()
 
 
 def cost(wants: Iterable[Want]) -> Cost:
@@ -121,7 +136,7 @@ def cost(wants: Iterable[Want]) -> Cost:
             if is_sure:
                 asked = sum(len(message["content"]) for message in prompts.messages(want.example, kind))
                 sure[want.teacher.model, keys[0]] = asked, 1.5 * len(want.example.text) + 40
-    tokens = (math.ceil(sum(sizes[side] for sizes in sure.values()) / _CHARACTERS_PER_TOKEN) for side in (0, 1))
+    tokens = (math.ceil(sum(sizes[side] for sizes in sure.values()) / CHARACTERS_PER_TOKEN) for side in (0, 1))
     return Cost(len(sure), len(possible), *tokens)
 
 

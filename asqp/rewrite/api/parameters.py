@@ -25,10 +25,10 @@ class Parameters:
         self._refused: set[str] = set()
         self.least_limit = TOKEN_LIMITS[0]
 
-    def for_request(self, max_tokens: int) -> dict[str, Any]:
+    def for_request(self, max_tokens: int, temperature: float = TEMPERATURE) -> dict[str, Any]:
         with self._lock:
             limit_names = [name for name in _LIMIT_NAMES if name not in self._refused]
-            wanted = {"temperature": TEMPERATURE, "response_format": {"type": "json_object"}}
+            wanted = {"temperature": temperature, "response_format": {"type": "json_object"}}
             wanted |= dict.fromkeys(limit_names[:1], max(max_tokens, self.least_limit))
             return {name: value for name, value in wanted.items() if name not in self._refused}
 

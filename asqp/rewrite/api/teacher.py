@@ -1,22 +1,18 @@
 """A teacher whose candidates are a model's replies: the stored ones first, then fresh ones."""
 
-import threading
 from collections.abc import Iterator
 from copy import copy
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from asqp.data.quads import Example, tidy
 from asqp.digests import digest
 from asqp.registry import register
 from asqp.rewrite.api import prompts
+from asqp.rewrite.api.connection import Connection
 from asqp.rewrite.teachers import Teacher, TeacherRequest, Unusable
 from asqp.store import open_store
 from asqp.store.answers import Answer
-
-if TYPE_CHECKING:
-    from asqp.rewrite.api.endpoint import Endpoint
 
 
 @register("api")
@@ -32,13 +28,12 @@ class ApiTeacher(Teacher):
     def __init__(self, model: str, workdir: Path = Path("runs"), tries: int = 3) -> None:
         self.model, self.tries = model, tries
         self.identity = f"api:{model}:{prompts.VERSION}:{tries}"
+        self._connection = Connection(model)
         #: While this is set, no request is sent.
-        self.stop = threading.Event()
+        self.stop = self._connection.stop
         self.asks_again = True
         self._answers = open_store(workdir).answers("replies", digest(model))
         self._asked: set[str] = set()
-        self._endpoint = cache(partial(_connect, model))
-        self._connecting = threading.Lock()
 
     @classmethod
     def requested(cls, request: TeacherRequest) -> Teacher:
@@ -92,18 +87,9 @@ class ApiTeacher(Teacher):
         return False
 
     def _ask(self, key: str, example: Example, kind: str) -> Answer:
-        with self._connecting:
-            endpoint = self._endpoint()
-        reply = endpoint.complete(prompts.messages(example, kind), 1024 + len(example.text), self.stop)
+        reply = self._connection.complete(prompts.messages(example, kind), 1024 + len(example.text))
         self._asked.add(key)
         return {"model": self.model, "source": example.text, "kind": kind, **reply}
-
-
-def _connect(model: str) -> "Endpoint":
-    """This is put off, since a job whose replies are all stored needs neither key nor client."""
-    from asqp.rewrite.api.endpoint import Endpoint
-
-    return Endpoint(model)
 
 
 def _candidate(reply: Answer) -> str | Unusable:

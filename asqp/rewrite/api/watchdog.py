@@ -23,8 +23,8 @@ _REMEDIES = {
 class Watchdog:
     """Follows one teacher through one job. Replies are counted by the reason why they are unusable, or as `USABLE`."""
 
-    def __init__(self, model: str) -> None:
-        self._model = model
+    def __init__(self, model: str, wanted: str = "rewrite") -> None:
+        self._model, self._wanted = model, wanted
         self._replies = Counter[str]()
         self._sentences = 0
         #: The replies for each new sentence since the last one that had a usable reply.
@@ -60,6 +60,6 @@ class Watchdog:
         if unusable and unusable.total() >= _NEARLY_ALL * replies.total():
             reasons = ", ".join(f"{reason}: {times}" for reason, times in unusable.most_common())
             raise InputError(
-                f"api:{self._model}: {unusable.total()} of {which} {replies.total()} replies hold no rewrite "
+                f"api:{self._model}: {unusable.total()} of {which} {replies.total()} replies hold no {self._wanted} "
                 f"({reasons}). {_REMEDIES[unusable.most_common(1)[0][0]]}"
             )

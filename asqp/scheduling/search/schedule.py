@@ -59,7 +59,7 @@ class SearchSchedule(Schedule):
 
     def release_weights(self) -> None:
         """Once the sweep's own runs have claimed those that they need."""
-        for training in self.sharing:
+        for training in self.users:
             self._store.keep_weights(training, self.plan.spec.name, False)
 
     def unproposed(self, study: Study) -> int:
@@ -86,7 +86,13 @@ class SearchSchedule(Schedule):
         if self.pending():
             for cell, runs in self.sweep.runs_of.items():
                 plan.runs_of[cell] = [
-                    replace(run, key=UNTUNED + run.key, training_key=UNTUNED + run.training_key) for run in runs
+                    replace(
+                        run,
+                        key=UNTUNED + run.key,
+                        training_key=UNTUNED + run.training_key,
+                        members=tuple(UNTUNED + key for key in run.members),
+                    )
+                    for run in runs
                 ]
             return plan
         tuned = {cell: replace(cell, fixed=frozenset()) for cell in self.sweep.runs_of}

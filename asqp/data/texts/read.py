@@ -1,4 +1,4 @@
-"""The texts of a file that is given to `asqp predict`."""
+"""The texts of a file that need not have labels."""
 
 from collections.abc import Callable, Mapping
 from itertools import islice
@@ -9,10 +9,10 @@ from asqp.data.formats.workbook import is_workbook
 from asqp.data.labels import without_bom
 from asqp.data.read import format_of, is_plain, text_records
 from asqp.data.reader import DataFile, reader_for
+from asqp.data.texts.header import Header, find_header
+from asqp.data.texts.shape import labelled_line, unnamed_table
 from asqp.errors import InputError, quoted
 from asqp.files import decoded
-from asqp.predict.header import Header, find_header
-from asqp.predict.shape import labelled_line, unnamed_table
 
 Note = Callable[[str], None]
 Row = Mapping[str, object]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from asqp.data.formats.names import field_of, plain
-from asqp.predict.shape import DELIMITERS, is_data, is_tight, split_rows
+from asqp.data.texts.shape import DELIMITERS, is_data, is_tight, split_rows
 
 #: A header of one cell is easily a text of one word, so it is not looked for further down.
 _ROWS_ABOVE_ONE_CELL = 4

@@ -1,0 +1,1 @@
+"""Unlabelled text, for `asqp predict`, `asqp label` and self-training."""
