@@ -172,7 +172,7 @@ def test_the_command_keeps_the_order_of_lines_in_either_format(exported, tiny_da
     broken = shutil.copytree(exported[0], tmp_path / "broken")
     (broken / "model.safetensors").write_bytes(b"x")
     assert "cannot be loaded" in run("predict", broken, tmp_path / "in.txt").stderr
-    (broken / "asqp.json").write_text('{"format": 3}')
+    (broken / "asqp.json").write_text('{"format": 4}')
     assert "Upgrade asqp" in run("predict", broken, tmp_path / "in.txt").stderr
 
 

@@ -15,7 +15,7 @@ from test_method_contract import SYSTEMS
 
 import asqp
 from asqp import Example, Quad
-from asqp.config.settings import DEFAULTS, Settings
+from asqp.config.settings import DEFAULTS, UNTRAINED, Settings
 from asqp.config.sweep_file import load_sweep
 from asqp.data.quads import Answer, Origin
 from asqp.methods.dot import ranking
@@ -45,7 +45,7 @@ AOCS, OACS, SCOA = "at-ot-ac-sp", "ot-at-ac-sp", "sp-ac-ot-at"
 def test_the_contract_covers_every_method_and_loss():
     stated = " ".join(settings for settings, _ in SYSTEMS.values()) + ","
     for setting, registry in {"method": METHODS, "loss": LOSSES}.items():
-        trained = registry.built_in.keys() - {DEFAULTS[setting], "predictions"}
+        trained = registry.built_in.keys() - {DEFAULTS[setting], *UNTRAINED}
         assert all(f"{setting}: {name}" in stated for name in trained)
 
 

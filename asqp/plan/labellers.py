@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from asqp.config.settings import PROMPT, Settings
@@ -30,10 +31,14 @@ class Labellers:
     def __init__(self, inputs: Inputs, store: Store) -> None:
         self._inputs, self._store = inputs, store
         self._api: dict[str, ApiLabeller] = {}
+        self._pools: dict[object, list[str]] = {}
+        self.key = cache(self._key)
 
     def pool(self, run: Run) -> list[str]:
-        settings = run.cell.settings
-        if not (texts := self._inputs.pool(settings, run.fold).beside(self._labelled(run))):
+        settings, whole = run.cell.settings, self._inputs.pool(run.cell.settings, run.fold)
+        if (subset := (whole, settings.fraction, settings.subset, run.seed)) not in self._pools:
+            self._pools[subset] = whole.beside(self._labelled(run))
+        if not (texts := self._pools[subset]):
             with self._inputs.blaming("unlabelled", settings.unlabelled):
                 raise InputError(
                     f"{settings.unlabelled} has no sentence beside those that {settings.dataset} has for training, dev "
@@ -41,7 +46,7 @@ class Labellers:
                 )
         return texts
 
-    def key(self, run: Run) -> str:
+    def _key(self, run: Run) -> str:
         """Of the run's model labels. Cells that differ only in what they do with them share it."""
         settings, categories = run.cell.settings, self._categories(run)
         if settings.teaches_itself:

@@ -22,7 +22,7 @@ _SCORES = {
 def labelling_table(results: Results) -> Table:
     each, rows, reasons = results.each_run, [], Counter[str]()
     for cell, key in each.finished.select("cell", "key").iter_rows():
-        if logged := each.logs[key].summary.get("labelling"):
+        if key in each.logs and (logged := each.logs[key].summary.get("labelling")):
             found = json.loads(logged)
             reasons.update(found["rejected"])
             kept, every = (found[name] and Counts(*found[name]) for name in ("kept_counts", "all_counts"))
