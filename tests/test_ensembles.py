@@ -233,3 +233,19 @@ def test_a_killed_ensemble_of_t5s_resumes_and_its_export_votes_alike(launcher, t
     assert [
         line.split()[-10:].count("180") or line.count(" 180 ") for line in compute.splitlines() if "total " in line[:9]
     ] == [1]
+
+
+def test_a_winner_that_voted_from_stored_answers_gets_its_weights_in_the_same_launch(sweep):
+    sweep("axes: {ensemble: [1, 3], ensemble_share: [0.9]}")
+    assert len(list(Path("runs").rglob("*.pt"))) == 1
+    max(Path("runs/store/answers").iterdir(), key=lambda file: -file.stat().st_mtime_ns).write_text("damaged")
+    sweep("axes: {ensemble: [1, 3], ensemble_share: [0.9, 0.1]}")
+    assert "ensemble_share=0.1" in run("export", "--to", "model").stderr and Path("model/member-3").is_dir()
+
+
+def test_members_that_train_again_answer_everything_again(sweep):
+    Path("lexicon.py").write_text(FORGETFUL.replace("random.Random(self.seed)", "random.SystemRandom()"))
+    sweep("axes: {ensemble: [3]}\nkeep_weights: none")
+    sweep("axes: {ensemble: [3]}", "--set", "attack=bundled")
+    for row in stored_rows(report_rows("results")[0]["key"]):
+        assert predicted(row) == {quad for quad, n in votes_on(row["sentence"], trainings()[3:]).items() if n > 1}

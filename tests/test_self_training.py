@@ -11,6 +11,8 @@ from asqp.data.leaks import resembling
 from asqp.data.quads import Example, Quad
 from asqp.data.subsets import training_subset
 from asqp.errors import InputError
+from asqp.labelling.labels import Labelled
+from asqp.labelling.sheet import sheet_lines
 from asqp.store.store import END
 
 #: A lexicon of opinions with a head start. It is surer of a frequent quad, and writes down what it is trained on.
@@ -210,3 +212,51 @@ def test_a_t5_teaches_another_with_scored_orders_rungs_and_the_best_epoch(launch
     end = launcher.store.measurements(student.key)[END]
     assert [member["key"] for member in json.loads(end["members"])] == list(student.members)
     assert end["train_sentences"] > 7 and end["train_examples"] > 2 * 3 * end["train_sentences"]
+
+
+def test_a_model_that_an_earlier_launch_kept_stays_when_it_only_labels(sweep):
+    sweep("unlabelled=null")
+    (weights,) = Path("runs").rglob("*.pt")
+    sweep()
+    assert weights.exists() and len(trainings()) == 2
+
+
+def test_labelling_models_that_are_kept_are_not_outdated(sweep):
+    sweep("keep_weights=all")
+    assert "earlier launches" not in run("clean").stderr and "not compared" not in run("export", "--to", "m").stderr
+
+
+@pytest.mark.parametrize("values", ["[rest, null]", "[null, rest]"])
+def test_under_pruning_the_labelling_model_trains_once(sweep, values):
+    sweep(text=f"axes: {{unlabelled: {values}}}\nprune: {{rungs: [0.5], keep: 1}}")
+    assert [len(training["rows"]) for training in trainings()].count(120) == 2  # to the rung, and on to the end
+
+
+def test_a_review_is_held_out_for_any_of_its_sentences():
+    held_out = ["the soup was far too thin .", "Got a date ? Go here !"]
+    reviews = ["we came at noon . the soup was far too thin . never again", "Got a date?", "We came at noon. Fine."]
+    assert resembling(reviews, held_out) == set(reviews[:2])
+
+
+def test_a_file_that_labels_its_own_reviews_loses_none_and_is_not_its_own_truth(sweep):
+    zither, harp = (
+        Quad("zither", "ambience general", "isn\u2019t loud", "positive"),
+        Quad("harp", "ambience general", "dull", "negative"),
+    )
+    write_jsonl(
+        Path("own.jsonl"),
+        [Example("The zither isn\u2019t loud. A harp played, and was dull.", (harp, zither)).to_json()],
+    )
+    sweep("unlabelled=own.jsonl", "labeller=file:own.jsonl")
+    first, second = added(trainings()[0]).values()
+    assert [quad[0] for quad in first] == ["zither"] and second == {harp}
+
+    Path("sheet.csv").write_text("".join(sheet_lines([Labelled("A dull harp .", {harp: 1}, 1, [])], "api:big")))
+    write_jsonl(Path("true.jsonl"), [Example("A dull harp .", (harp,)).to_json()])
+    for pool, labels, score in (
+        ("true.jsonl", "sheet.csv", "100.0"),
+        ("true.jsonl", "true.jsonl", ""),
+        ("sheet.csv", "true.jsonl", ""),
+    ):
+        sweep(f"unlabelled={pool}", f"labeller=file:{labels}", f"--seeds={len(pool + labels + pool)}")
+        assert report_rows("labelling")[0]["kept_f1"] == score

@@ -42,11 +42,12 @@ def label(
     from asqp.config.settings import api_model
     from asqp.data.datasets import Dataset, read_files
     from asqp.data.options import ReadingOptions
+    from asqp.data.quads import MODEL_LABELLED
     from asqp.data.style import style_of
     from asqp.data.texts.pool import read_unlabelled, sentences_of
     from asqp.digests import digest
     from asqp.labelling.api import ApiLabeller, cost_of
-    from asqp.labelling.labels import MODEL_LABELLED, rejections
+    from asqp.labelling.labels import rejections
     from asqp.labelling.prompts import few_shot_prompt
     from asqp.labelling.sheet import sheet_lines
     from asqp.progress import counting

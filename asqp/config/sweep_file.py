@@ -191,7 +191,11 @@ def _from_here(setting: str, node: Node) -> Node:
         value = [_from_here(setting, item) for item in value]
     elif isinstance(value, str) and setting == "predictions.path" and value[:1] != "~":
         value = str(Path(value).absolute())
-    elif isinstance(value, str) and value not in (*BUILT_IN, REST) and (setting in ABOUT or names_model(setting)):
+    elif (
+        isinstance(value, str)
+        and value not in ([REST] if setting == "unlabelled" else BUILT_IN)
+        and (setting in ABOUT or names_model(setting))
+    ):
         prefix = "file:" if value.startswith("file:") else ""
         is_path = (ABOUT[setting].names if setting in ABOUT else "model") in (
             ("teacher", "labeller") if prefix else ("dataset", "model", "text")

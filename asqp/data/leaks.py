@@ -13,6 +13,7 @@ from asqp.data.quads import Example, likeness
 from asqp.data.words import MARKS, UNSPACED
 
 _WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{MARKS}])+")
+_SENTENCE_END = re.compile(r"[.!?]\s|[\n\u3002\uff01\uff1f]")
 #: The words that two sentences share at least, if they differ in one: with the same quads, and with any.
 _SHARED_WORDS, _SHARED_WORDS_ALONE = 3, 7
 #: A rewording has the same quads and this share of the shorter sentence's words, of which it takes so many.
@@ -91,12 +92,17 @@ def related(examples: Sequence[Example]) -> Iterator[tuple[int, int]]:
 
 
 def resembling(texts: Iterable[str], others: Iterable[str]) -> set[str]:
-    """The texts that are one of `others`, or differ from one in punctuation or a word. No label is looked at."""
+    """The texts that are one of `others`, or differ from one in punctuation or a word. No label is looked at.
 
-    def keys(text: str) -> set[Hashable]:
-        sentence = _Sentence(Example(text))
-        sentence.labels = "any"  # as for sentences with the same quads, since these may well have them
-        return {sentence.likeness, *_neighbourhood(sentence)}
+    Either side may be whole reviews, so each of their sentences is compared too.
+    """
+
+    def keys(text: str) -> Iterator[Hashable]:
+        whole, *parts = (_Sentence(Example(part)) for part in (text, *_SENTENCE_END.split(text)))
+        yield whole.likeness
+        for sentence in (whole, *(part for part in parts if len(part.words) > 1)):
+            sentence.labels = "any"  # as for sentences with the same quads, since these may well have them
+            yield from _neighbourhood(sentence)
 
     taken = set(chain.from_iterable(map(keys, others)))
     return {text for text in texts if not taken.isdisjoint(keys(text))}

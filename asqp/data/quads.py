@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 from unicodedata import category, normalize
 
 POLARITIES = ("positive", "neutral", "negative")
+#: What labels that a model wrote are called.
+MODEL_LABELLED = "model-labelled"
 
 
 class Quad(NamedTuple):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from asqp.config.settings import PROMPT
-from asqp.labelling.labels import MODEL_LABELLED
+from asqp.data.quads import MODEL_LABELLED
 from asqp.metrics.f1 import Counts
 from asqp.predict.manifest import MANIFEST_FILE, EnsembleManifest, Manifest, MethodManifest
 

@@ -201,7 +201,9 @@ def _notes(history: History, best: Best, first: dict[str, float], now: dict[str,
 
 
 def _left_out(history: History, store: Store) -> list[str]:
-    current = {key for cell in history.cells if not cell.outdated for run in cell.runs for key in run.models}
+    current = {
+        key for cell in history.cells if not cell.outdated for run in cell.runs for key in (*run.models, *run.labellers)
+    }
     kept = [key for key in set(store.trainings()) - current if history.name in store.claims(key)]
     if not (count := sum(map(store.has_weights, kept))):
         return []

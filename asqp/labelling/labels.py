@@ -11,7 +11,6 @@ from asqp.data.spacing import spaced_as_in
 from asqp.data.words import cuts_a_word
 from asqp.metrics.votes import ensemble_answer
 
-MODEL_LABELLED = "model-labelled"
 #: The reasons for which a label is rejected.
 UNREADABLE, NO_TERM, NO_CATEGORY, NO_POLARITY = (
     "unreadable",
@@ -91,6 +90,8 @@ def rejections(sentences: Iterable[Labelled]) -> dict[str, int]:
 
 def _as_in(sentence: str, term: str) -> str:
     """The whole words that differ from the term in letter case and spaces alone, or nothing."""
+    if term not in sentence and "\u2019" not in sentence:  # the dataset's style may have straightened it
+        term = term.replace("\u2019", "'")
     for spelling, flags in ((spaced_as_in(sentence, term), 0), (spaced_as_in(sentence.lower(), term.lower()), re.I)):
         for match in re.finditer(re.escape(spelling), sentence, flags):
             if not cuts_a_word(sentence, *match.span()):

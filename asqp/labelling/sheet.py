@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from asqp.data.quads import Quad
+from asqp.data.quads import MODEL_LABELLED, Quad
 from asqp.data.write import csv_line
-from asqp.labelling.labels import MODEL_LABELLED, Labelled
+from asqp.labelling.labels import Labelled
 
 
 def sheet_lines(sentences: Iterable[Labelled], labeller: str) -> Iterator[str]:

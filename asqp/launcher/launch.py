@@ -239,7 +239,7 @@ class _Launch:
             return []
         # Weights that this launch has just failed to write would fail again.
         lost = lost_runs(self._stages.cells.plan, self._history(), self._store)
-        return [run for run in lost if run.training_key not in self._trained]
+        return [run for run in lost if all(map(self._store.has_weights, self._trained.intersection(run.models)))]
 
     def _restore(self, preparation: Preparation, logger: WandbLogger) -> None:
         plan = self._stages.cells.plan
@@ -276,14 +276,14 @@ class _Launch:
         )
         if (search := self._stages.search) and schedule is not search:
             search.release_weights()
-        if not (self._forecast and (pending := schedule.pending())) or self._stop.is_late:
+        if not (self._forecast and schedule.pending()) or self._stop.is_late:
             return
-        self._trained |= {run.training_key for run in pending if schedule is self._stages.cells}
         logger.log_sweep()
         try:
             self._executor.run(dispatcher, MOST_WAITING * len(self._forecast.placement.allocations))
         finally:
             self._forecast.throughput.save()
+        self._trained |= dispatcher.trained if schedule is self._stages.cells else set()
         self._status.running.clear()
         self._reporter.show(None)
         self._reporter.update(schedule)

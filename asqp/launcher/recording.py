@@ -49,6 +49,7 @@ def _cells_of(schedule: Schedule) -> Iterable[RecordedCell]:
                 key=run.key,
                 training_key=run.training_key,
                 members=list(run.members) * cell.settings.is_vote,
+                labellers=list(run.members) * cell.settings.teaches_itself,
                 status=schedule.status(run),
                 dev_f1=schedule.records[run.key].final,
             )

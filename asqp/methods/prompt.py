@@ -36,6 +36,7 @@ class Prompted(DetailedMethod):
 
     #: In a sweep the launcher asks an `api:` model, so that no worker needs the key. These are its labels.
     given: Sequence[dict[str, Any]] = ()
+    #: Since the last measurement.
     _rejected = 0
 
     def start_training(self, examples: Sequence[Example]) -> None:

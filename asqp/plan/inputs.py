@@ -1,9 +1,11 @@
 """The datasets, teachers and models that a sweep's cells name. Each is loaded once."""
 
 import copy
+import filecmp
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from os.path import expanduser, isfile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -72,7 +74,7 @@ class Inputs:
         self._file, self.as_published = file, as_published
         self._loaded: dict[tuple[object, str], Any] = {}
         self._pinned: dict[str, Located] = {}
-        self._pools: dict[tuple[str, str, int | None], Pool] = {}
+        self._pools: dict[tuple[str, str, int | None, bool], Pool] = {}
         #: What the datasets' reader passed over.
         self.notes: list[str] = []
         self.options = ReadingOptions(file.spec.categories, file.spec.fill_down)
@@ -106,12 +108,15 @@ class Inputs:
     def pool(self, settings: Settings, fold: int | None = None) -> Pool:
         """The sentences of `unlabelled`. Those of a run's own subset are still among them."""
         name, data = str(settings.unlabelled), self.dataset(settings.dataset, fold)
-        if (key := (name, settings.dataset, fold)) not in self._pools:
+        # The labels of the labeller's own file would be measured against themselves.
+        paths = [self._file.path.parent / expanduser(each) for each in (name, settings.labeller.removeprefix("file:"))]  # noqa: PTH111
+        is_own = settings.labeller.startswith("file:") and all(map(isfile, paths)) and filecmp.cmp(paths[0], paths[1])
+        if (key := (name, settings.dataset, fold, is_own)) not in self._pools:
             if name == REST:
                 self._pools[key] = pool_of([example.text for example in data.train], (), data)
             else:
                 file, style = self._once(self._reading.unlabelled, "unlabelled", name), style_of(data.texts)
-                self._pools[key] = pool_of(sentences_of(file.texts, style), file.known, data)
+                self._pools[key] = pool_of(sentences_of(file.texts, style), () if is_own else file.known, data)
         return self._pools[key]
 
     def label_file(self, settings: Settings) -> OutsidePredictions:

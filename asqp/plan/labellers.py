@@ -1,17 +1,18 @@
 """The labels that a plan needs from a language model or a file, what they cost, and how good any run's labels are."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
 from asqp.config.settings import PROMPT, Settings
-from asqp.data.quads import Answer, Example, Quad, likeness
+from asqp.data.quads import Example, likeness
+from asqp.data.style import style_of
 from asqp.data.subsets import evaluation_subset, training_subset
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.labelling.api import ApiLabeller, LabellingCost, cost_of
-from asqp.labelling.labels import Labelled, labelled, rejections
+from asqp.labelling.files import FileLabeller
+from asqp.labelling.labels import Labelled, rejections
 from asqp.labelling.prompts import few_shot_prompt
 from asqp.metrics.f1 import count, total
 from asqp.plan.inputs import Inputs
@@ -125,18 +126,15 @@ class Labellers:
         return self._api.setdefault(digest([model, prompt.opening, own]), labeller)
 
     def _from_file(self, settings: Settings, texts: Sequence[str], categories: Sequence[str]) -> list[Labelled]:
-        """A sentence that the file lacks gets no label."""
-        file, quads = self._inputs.label_file(settings), defaultdict[str, list[Quad | None]](list)
-        lacking = set(file.lacking(examples := [Example(text) for text in texts]))
-        if not (covered := [example for example in examples if example not in lacking]):
+        style = style_of(self._inputs.dataset(settings.dataset).texts)
+        file = FileLabeller(self._inputs.label_file(settings).records, style, categories)
+        if not any(map(file.has, texts)):
             with self._inputs.blaming("labeller", settings.labeller):
                 raise InputError(
                     f"the file labels none of the {len(texts):,} sentences of `unlabelled: {settings.unlabelled}`. "
                     "To train on the file's own sentences, give it as `unlabelled` too."
                 )
-        for row in file.rows(covered):
-            quads[row["text"]] += row["quads"]
-        return [labelled(text, [Answer(quads[text], cut_off=False)], categories) for text in texts]
+        return list(map(file.label, texts))
 
     def _labelled(self, run: Run) -> list[Example]:
         s = run.cell.settings

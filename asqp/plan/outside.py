@@ -17,6 +17,7 @@ PATH = "predictions.path"
 class OutsidePredictions:
     def __init__(self, name: object, records: Sequence[Record]) -> None:
         self._name, self._copies = name, defaultdict[str, list[Record]](list)
+        self.records = records
         for record in records:
             self._copies[likeness(record.text)].append(record)
         self.identity = digest([[record.text, record.quads] for record in records])

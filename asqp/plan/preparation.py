@@ -35,6 +35,9 @@ class Preparation(RunSentences):
     def __init__(self, plan: Plan, store: Store, progress: Progress = lambda _, __: None) -> None:
         super().__init__(plan, store, progress)
         self._questions = AskedQuestions()
+        self._sharing: dict[str, list[Run]] = {}
+        for run in self._runs:
+            self._sharing.setdefault(run.training_key, []).append(run)
         #: The needs for which scoring tasks have been made.
         self._asked: set[object] = set()
 
@@ -95,13 +98,11 @@ class Preparation(RunSentences):
     def _members(
         self, segment: Segment, stop: float, asked: Sequence[Question], repeat: bool = False
     ) -> tuple[EvaluationTask, ...]:
-        """Those that have yet to answer, or on a `repeat` those whose weights are gone."""
+        """Those that have yet to answer, and on a `repeat` those whose weights are gone."""
         first, store = segment.runs[0], self._store
         settings = first.cell.settings.of_member()
-        if repeat:
-            due = {key for key in first.members if not is_whole_checkpoint(store.checkpoint(key, END))}
-        else:
-            due = {each.training for each in asked if not each.is_answered(store)}
+        due = {each.training for each in asked if not each.is_answered(store)}
+        due |= {key for key in first.members if repeat and not is_whole_checkpoint(store.checkpoint(key, END))}
         labelling = self._labelling(first) if settings.self_trains else None
         selection = ScoredRun(splits={"dev": self.evaluation(first)["dev"].key}, **settings.decoding)
         return tuple(
@@ -112,12 +113,17 @@ class Preparation(RunSentences):
                 questions=self._questions.of(key),
                 selection=selection,
                 stop=stop,
-                rungs=[],
+                bystanders=self._bystanders(key),
+                rungs=list(self._plan.spec.prune.rungs),
                 repeat=repeat,
             )
             for number, key in enumerate(first.members)
             if key in due
         )
+
+    def _bystanders(self, training: str) -> dict[str, ScoredRun]:
+        runs = self._sharing.get(training, ()) if self._plan.spec.prune.rungs else ()
+        return {run.key: self._scored_run(run) for run in runs if not self._is_finished(run)}
 
     def _labelling(self, run: Run, progress: Progress = lambda _, __: None) -> Labelling | None:
         if not (settings := run.cell.settings).self_trains:

@@ -84,6 +84,8 @@ class Dispatcher:
         self._errors = SharedErrors()
         #: What has not been started because it would meet a shared error, with that error.
         self._held: list[tuple[Segment, str]] = []
+        #: The trainings that have made updates.
+        self.trained: set[str] = set()
         self._stopped = False
         self._said: set[object] = set()
         self._capture_failed = False
@@ -169,6 +171,7 @@ class Dispatcher:
     def finished(self, key: str, outcome: Outcome) -> None:
         self._running.discard(key)
         self._out.discard(key)
+        self.trained.update([key] if outcome.spent.trained else ())
         self._listener.ended(key)
         if self._admission:
             self._admission.ended(key)

@@ -39,6 +39,7 @@ class Retention:
             # A model that only labels for a run is not at that run's rungs.
             reached = (schedule.records[run.key].scores if training in run.models else () for run in unfinished)
             needed = min((max(rungs, default=0.0) for rungs in reached), default=END)
+            only_labels = not any(training in run.models for run in sharing)  # and so is ranked against nothing
             keep = (
                 bool(unfinished)
                 or spec.keep_weights == "all"
@@ -46,7 +47,7 @@ class Retention:
                     spec.keep_weights == "best"
                     and any(training in run.models and not self._replaced(run) for run in sharing)
                 )
-                or (spec.keep_weights == "none" and training in self._kept_for)
+                or (training in self._kept_for and (spec.keep_weights == "none" or only_labels))
             )
             if self._applied.get(training) != (state := (needed, keep, len(unfinished))):
                 self._applied[training] = state

@@ -60,7 +60,7 @@ class _Cleaning:
                     key for run in runs if run.dev_f1 is None for key in run.models
                 }
                 self._unfinished |= {key for key in history.unfinished if not (key in done and store.has_weights(key))}
-                self._planned |= {(name, key) for run in runs for key in run.models}
+                self._planned |= {(name, key) for run in runs for key in (*run.models, *run.labellers)}
 
     def unneeded(self) -> Iterator[StoredFile]:
         store, spared = self._store, []

@@ -36,6 +36,8 @@ class RecordedRun(BaseModel):
     fold: int | None = None
     #: The training keys of an ensemble's members.
     members: list[str] = []
+    #: Those of the models that labelled for it.
+    labellers: list[str] = []
 
     @property
     def models(self) -> list[str]:

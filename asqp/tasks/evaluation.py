@@ -3,8 +3,10 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from pydantic import Field
 
 from asqp.data.quads import Answer, Example
 from asqp.metrics.f1 import count, total
@@ -24,6 +26,8 @@ class EvaluationTask(TrainingTask, frozen=True):
     evaluations: dict[str, ScoredRun]
     #: What any of the sweep's ensembles asks of this model. Whichever task has it in memory answers.
     questions: tuple[Question, ...] = ()
+    #: For such a task, the runs that are this model alone. It scores their rungs, so that they need not train again.
+    bystanders: dict[str, ScoredRun] = Field(default_factory=dict)
     #: How dev is scored for `select: best-dev`, if there is no run to say so.
     selection: ScoredRun | None = None
     rungs: list[float]
@@ -33,9 +37,10 @@ class EvaluationTask(TrainingTask, frozen=True):
     repeat: bool = False
 
     def run(self, context: TaskContext, reporter: Reporter) -> Spent:
-        if self.questions:
-            context.store.refresh()
-        if not (self.evaluations or self._open_questions(context.store)):  # another task has answered meanwhile
+        store = context.store
+        store.refresh(*self.evaluations)
+        is_scored = not self.repeat and self.stop < END and not self._lacking([*self.rungs, self.stop], store)
+        if (is_scored or not self.evaluations) and not self._open_questions(store):  # by a task for another cell
             return Spent()
         return super().run(context, reporter)
 
@@ -47,34 +52,41 @@ class EvaluationTask(TrainingTask, frozen=True):
 
     def _evaluate(self, training: Training, peak_memory: Callable[[], int]) -> None:
         store = training.context.store
-        store.refresh(*self.evaluations)
-        measured, questions = [store.measurements(key) for key in self.evaluations], self._open_questions(store)
-        rungs = [
-            rung for rung in self.rungs if self._stops_at(rung, store) and any(rung not in its for its in measured)
-        ]
-        for share in sorted({*rungs, *(question.share for question in questions), self.stop}):
+        rungs, questions = self._lacking(self.rungs, store), self._open_questions(store)
+        passed = max(store.checkpoints(self.key), default=0)
+        on_the_way = [rung for rung in self.rungs if self.bystanders and passed <= rung <= self.stop]
+        for share in sorted({*rungs, *on_the_way, *(question.share for question in questions), self.stop}):
             training.advance(share)
-            decoded = _Decoded(training)
-            for key, run in self.evaluations.items() if share in (*rungs, self.stop) else ():
+            decoded = _Decoded(training) if self.questions else None
+            runs = self.bystanders if share in on_the_way else self.evaluations if share in (*rungs, self.stop) else {}
+            for key, run in runs.items():
                 if not self.repeat and share in store.measurements(key):
                     continue
                 predictions, measurement = measure(training, run, share, decoded)
                 training.checkpoints.wait()  # so that a run never counts as finished without its weights
                 keep(store, key, share, predictions, measurement | {"peak_memory": peak_memory()}, self.repeat)
-                training.spent.decode_seconds += measurement["eval_seconds"] - _labelling_seconds(training, share)
-                training.spent.evaluated.append((key, share))
-            for question in (question for question in questions if question.share == share):
+                if key in self.evaluations:
+                    training.spent.decode_seconds += measurement["eval_seconds"] - _labelling_seconds(training, share)
+                    training.spent.evaluated.append((key, share))
+            # Weights that were trained again may differ a little, and all of a model's answers are of the same ones.
+            due = self.questions if share == END and training.spent.trained else questions
+            for question in (question for question in due if question.share == share):
+                assert decoded
                 answers, seconds = decoded.answers(question.rows, question.decoding, question.with_confidence)
                 figures = _figures(training, share) | {"eval_seconds": seconds, "peak_memory": peak_memory()}
                 training.checkpoints.wait()
                 store_answers(store, question, answers, figures)
+
+    def _lacking(self, shares: Sequence[float], store: Store) -> list[float]:
+        """Those at which one of its runs has yet to be scored."""
+        measured = [store.measurements(key) for key in self.evaluations]
+        return [share for share in shares if self._stops_at(share, store) and any(share not in its for its in measured)]
 
     def _stops_at(self, share: float, store: Store) -> bool:
         """A rung's score is not worth training again for, if nothing hangs on it and the final weights are there."""
         return share == self.stop or (share < self.stop and (self.ranked or not store.has_weights(self.key)))
 
     def _open_questions(self, store: Store) -> list[Question]:
-        """Weights that are trained again answer again, so that an ensemble's scores are those of its export."""
         if self.repeat:
             return [question for question in self.questions if question.share == END]
         return [each for each in self.questions if self._stops_at(each.share, store) and not each.is_answered(store)]

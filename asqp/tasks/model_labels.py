@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from asqp.labelling.labels import MODEL_LABELLED, Labelled, labelled
+from asqp.data.quads import MODEL_LABELLED
+from asqp.labelling.labels import Labelled, labelled
 from asqp.store.store import Store
 from asqp.tasks.questions import Question, member_cost, stored_answers
 

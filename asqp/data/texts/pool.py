@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from asqp.data.datasets import Dataset
+from asqp.data.formats.columns import Columns
 from asqp.data.leaks import resembling
 from asqp.data.options import ReadingOptions
-from asqp.data.quads import Example, Quad, likeness, wording
+from asqp.data.quads import MODEL_LABELLED, Example, Quad, likeness, wording
 from asqp.data.read import read_examples
 from asqp.data.style import Style
 from asqp.data.texts.pieces import pieces
-from asqp.data.texts.read import read_texts
+from asqp.data.texts.read import read_rows
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.files import read_bytes
@@ -48,10 +49,13 @@ class Pool:
 
 
 def read_unlabelled(path: Path, polarities: Mapping[str, str], note: Note, options: ReadingOptions) -> Unlabelled:
-    if not any(map(str.strip, texts := read_texts(read_bytes(path), path, note))):
+    rows = read_rows(read_bytes(path), path, note, False, Columns(None))
+    if not any(map(str.strip, texts := [text for text, _ in rows])):
         raise InputError(f"{path}: the file has no text. Write one review a line, or give a table with a column text.")
+    by_model = {likeness(text) for text, row in rows if str(row.get("origin")).startswith(MODEL_LABELLED)}
     with suppress(InputError):  # most such files have no labels
-        return Unlabelled(texts, read_examples(path, polarities=polarities, options=options))
+        examples = read_examples(path, polarities=polarities, options=options)
+        return Unlabelled(texts, [example for example in examples if likeness(example.text) not in by_model])
     return Unlabelled(texts)
 
 
