@@ -7,10 +7,8 @@ a copy of dev, so the test set is never scored, and the report's test of a diffe
 """
 
 import argparse
-import json
-import math
 from pathlib import Path
-from statistics import fmean, variance
+from statistics import fmean
 from typing import Any
 
 import asqp
@@ -22,18 +20,17 @@ from asqp.report.comparisons import interval
 from asqp.report.results import Results
 
 BASE = {"fraction": 0.25, "backbone": "google-t5/t5-small", "recipe": "fast", "order": "dlo", "top_k": 3}
-BASE |= {"epochs": 8, "batch_size": 12, "lr": 1e-3, "votes": True, "attack": "none"}
-#: About eight epochs of a self-trained run. The control has as many updates, and no new sentence.
-_STEPS = {"steps": 1000}
+#: Every model makes as many updates, so `base` is the control of the levers that add sentences.
+BASE |= {"steps": 400, "batch_size": 12, "lr": 1e-3, "votes": True, "attack": "none"}
 LEVERS: dict[str, dict[str, Any]] = {
     "base": {},
     "no-votes": {"votes": False, "constrained": True},
     "unanimous": {"vote_share": 0.7},
-    "ensemble": {"ensemble": 3},
-    "control": _STEPS,
-    "self-training": {"unlabelled": "rest", **_STEPS},
-    "taught": {"unlabelled": "rest", "ensemble": 3, "label_confidence": 0.6, **_STEPS},
+    "longer": {"steps": 800},
     "six-orders": {"top_k": 6, "batch_size": 24},
+    "ensemble": {"ensemble": 3},
+    "self-training": {"unlabelled": "rest"},
+    "taught": {"unlabelled": "rest", "ensemble": 3, "label_confidence": 0.6},
     "bisada": {"augment": "bisada"},
     "mvp": {"method": "mvp"},
     "uaul": {"loss": "uaul"},
@@ -41,8 +38,6 @@ LEVERS: dict[str, dict[str, Any]] = {
     "t5-base": {"backbone": "google-t5/t5-base", "lr": 5e-4},
     "flan-base": {"backbone": "google/flan-t5-base", "lr": 5e-4},
 }
-#: The levers that are not set against `base`.
-_AGAINST = {"self-training": "control", "taught": "control"}
 
 
 def sweep(workdir: Path, cpu: int) -> dict[str, Any]:
@@ -62,21 +57,15 @@ def sweep(workdir: Path, cpu: int) -> dict[str, Any]:
 
 def row(results: Results, name: str) -> str | None:
     cells = {label: cell for cell, label in results.labels.items()}
-    runs, against = results.finished.filter(cell=cells[name]), _AGAINST.get(name, "base")
+    runs = results.finished.filter(cell=cells[name])
     if runs.is_empty():
         return None
     gain = ""
-    if name != "base" and not results.finished.filter(cell=cells[against]).is_empty():
-        found = compare(Side("a", results, cells[name]), Side("b", results, cells[against]), "test_f1", lambda _: None)
-        gain = f"{found['difference']:+.2f} {interval(found)}".strip() + f" over {against}" * (against != "base")
-    minutes = fmean(results.logs[key].summary["train_seconds"] for key in runs["key"]) / 60
-    return f"| {name} | {len(runs)} | {fmean(runs['test_f1']):.2f} | {gain} | {minutes:.0f} |"
-
-
-def spreads(scores: list[list[float]]) -> tuple[float, float]:
-    """The standard deviations between draws and between trainings on one draw, by a one-way analysis of variance."""
-    training = fmean(map(variance, scores))
-    return math.sqrt(max(0.0, variance(map(fmean, scores)) - training / len(scores[0]))), math.sqrt(training)
+    if name != "base":
+        found = compare(Side("a", results, cells[name]), Side("b", results, cells["base"]), "test_f1", lambda _: None)
+        gain = f"{found['difference']:+.2f} {interval(found)}".strip()
+    minutes = min(results.logs[key].summary["train_seconds"] for key in runs["key"]) / 60  # the least disturbed
+    return f"| {name} | {len(runs)} | {fmean(runs['test_f1']):.2f} | {gain} | {minutes:.1f} |"
 
 
 def main() -> None:
@@ -95,14 +84,6 @@ def main() -> None:
     results = load_results(options.workdir, "levers", lambda _: None)
     print("| Lever | Seeds | Dev F1 | Gain | Minutes of training |\n| --- | --: | --: | --- | --: |")
     print(*filter(None, (row(results, name) for name in LEVERS)), sep="\n")
-    ensembles = (
-        log.summary["members"]
-        for log in results.logs.values()
-        if log.config.get("ensemble", 1) > 1 and "unlabelled" not in log.config
-    )
-    if len(scores := [[member["dev_f1"] for member in json.loads(its)] for its in ensembles]) > 1:
-        print("Members alone, by draw:", *(" ".join(f"{score:.1f}" for score in its) for its in scores), sep="\n  ")
-        print("Standard deviation between draws {:.2f}, and between trainings {:.2f}".format(*spreads(scores)))
 
 
 if __name__ == "__main__":
