@@ -87,9 +87,10 @@ def test_keys_and_columns_stay_unless_it_is_used(launcher, monkeypatch, tmp_path
     assert not {"select", "selected_epoch", "fold", "label"} & set(asqp.results(tmp_path / "runs").columns)
 
 
-def test_a_generator_trains_as_without_it_and_resumes_exactly(launcher, tmp_path):
-    """With a rate that grows all the time, training ends worse than it has been."""
-    changes = "epochs=24", "eval_limit=4", "lr=0.3", "warmup=0.99", "clip=0", "constrained=true"
+def test_a_generator_trains_as_without_it_and_resumes_exactly(launcher, tmp_path, monkeypatch):
+    """The last update wrecks the weights, so training ends worse than it has been, however the processor rounds."""
+    monkeypatch.setattr("asqp.model.train.learning_rate", lambda _, step, steps: 1e-2 if step < steps - 1 else 10.0)
+    changes = "epochs=24", "eval_limit=4", "constrained=true"
 
     kills = [Killed]
 
