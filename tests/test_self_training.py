@@ -251,7 +251,8 @@ def test_a_file_that_labels_its_own_reviews_loses_none_and_is_not_its_own_truth(
     first, second = added(trainings()[0]).values()
     assert [quad[0] for quad in first] == ["zither"] and second == {harp}
 
-    Path("sheet.csv").write_text("".join(sheet_lines([Labelled("A dull harp .", {harp: 1}, 1, [])], "api:big")))
+    sheet = "".join(sheet_lines([Labelled("A dull harp .", {harp: 1}, 1, [])], "api:big"))
+    Path("sheet.csv").write_text(sheet.replace(",origin", ",Labelled by"))
     write_jsonl(Path("true.jsonl"), [Example("A dull harp .", (harp,)).to_json()])
     for pool, labels, score in (
         ("true.jsonl", "sheet.csv", "100.0"),

@@ -52,11 +52,16 @@ def read_unlabelled(path: Path, polarities: Mapping[str, str], note: Note, optio
     rows = read_rows(read_bytes(path), path, note, False, Columns(None))
     if not any(map(str.strip, texts := [text for text, _ in rows])):
         raise InputError(f"{path}: the file has no text. Write one review a line, or give a table with a column text.")
-    by_model = {likeness(text) for text, row in rows if str(row.get("origin")).startswith(MODEL_LABELLED)}
+    by_model = {likeness(text) for text, row in rows if any(map(_is_model_mark, row.values()))}
     with suppress(InputError):  # most such files have no labels
         examples = read_examples(path, polarities=polarities, options=options)
         return Unlabelled(texts, [example for example in examples if likeness(example.text) not in by_model])
     return Unlabelled(texts)
+
+
+def _is_model_mark(value: object) -> bool:
+    """Whether a cell is the `origin` of a sheet of `asqp label`, however its column has been renamed."""
+    return str(value).strip().lower().startswith(MODEL_LABELLED)
 
 
 def sentences_of(texts: Sequence[str], style: Style) -> list[str]:
