@@ -2,7 +2,7 @@
 
     python benchmarks/draws.py FILE --seeds 5,10,15,20 [--trainings 2] [--executor process] [KEY=VALUE ...]
 
-FILE is a sweep of one cell. Each seed draws its fraction, and the members of an ensemble are the trainings on that draw.
+FILE is a sweep of one cell. Each seed draws its fraction, and an ensemble's members are the trainings on that draw.
 """
 
 import argparse

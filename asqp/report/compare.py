@@ -87,8 +87,9 @@ def in_words(found: dict[str, Any]) -> list[str]:
 
 
 def _scores(side: Side, score: str, test_set: str) -> Seeds:
-    if not (scores := side.results.only([side.cell]).scores_on(test_set)[score].get(side.cell)):
-        statuses = set(side.results.only([side.cell]).runs["status"])
+    own = side.results.only([side.cell])
+    if not (scores := own.scores_on(test_set)[score].get(side.cell)):
+        statuses = set(own.runs["status"])
         remedy = "Launch its sweep with --no-prune." if "pruned" in statuses else "Run its sweep to the end."
         remedy = "Compare the test F1." if "finished" in statuses and score != "test_f1" else remedy
         raise InputError(f"{side.option}: {side.name} has no finished run with a {NAMES[score]}. {remedy}")
