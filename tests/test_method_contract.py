@@ -22,7 +22,7 @@ SYSTEMS = {
     "dot": (f"{T5}, method: dot, order: dlo", 200),
     "simrp": (f"{T5}, method: simrp, simrp.embedder: {{bert}}, simrp.parser: none", 200),
     "extract-classify": (f"{BERT}, method: extract-classify, extract-classify.classifier_lr: 5e-3", 150),
-    "taso-linear": ("backbone: {bert}, lr: 2e-3, batch_size: 60, method: taso", 600),
+    "taso-linear": ("backbone: {bert}, lr: 2e-3, batch_size: 60, method: taso", 900),
     "taso-crf": ("backbone: {bert}, lr: 5e-3, batch_size: 60, method: taso, taso.head: crf", 400),
     "hgcn-linear": (f"{BERT}, method: hgcn, hgcn.tagger_lr: 5e-3", 120),
     "hgcn-tfm": (f"{BERT}, method: hgcn, hgcn.tagger_lr: 5e-3, hgcn.head: tfm", 120),
