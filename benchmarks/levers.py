@@ -27,7 +27,7 @@ LEVERS: dict[str, dict[str, Any]] = {
     "no-votes": {"votes": False, "constrained": True},
     "unanimous": {"vote_share": 0.7},
     "longer": {"steps": 800},
-    "six-orders": {"top_k": 6, "batch_size": 24},
+    "six-orders": {"top_k": 6},
     "ensemble": {"ensemble": 3},
     "self-training": {"unlabelled": "rest"},
     "taught": {"unlabelled": "rest", "ensemble": 3, "label_confidence": 0.6},
