@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from asqp.cli.command import Command, given_plugins, note, plugin_option, polarity_option, reading_options
-from asqp.config.settings import checked_setting
+from asqp.config.setting_check import checked_setting
 from asqp.data.check import problems
 from asqp.data.datasets import BUILT_IN, dataset_path, load_dataset, read_files
 from asqp.data.options import ReadingOptions

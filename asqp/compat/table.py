@@ -93,7 +93,11 @@ NAMES = {
     "monitor.status": {"sweep_folders": "store.sweeps.sweep_folders"},
     "report.build": {"load_results": "report.sources.load_results"},
     "rewrite.api.endpoint": {"TEMPERATURE": "rewrite.api.parameters.TEMPERATURE"},
-    "settings": {"label": "config.naming.label", "varying": "config.naming.varying"},
+    "settings": {
+        "checked_setting": "config.setting_check.checked_setting",
+        "label": "config.naming.label",
+        "varying": "config.naming.varying",
+    },
     "sweep.attempt": {
         "OutOfTime": "tasks.task.OutOfTime",
         "is_late": "compat.jobs.is_late",

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ValidationInfo, WithJsonSchema
 
 from asqp.config.nodes import not_allowed
-from asqp.config.settings import DEFAULTS, checked_setting, setting_fields
+from asqp.config.setting_check import checked_setting
+from asqp.config.settings import DEFAULTS, setting_fields
 from asqp.config.validation import Refusal, takes
 from asqp.errors import InputError, quoted, suggestion
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from asqp.config.declaration import About
-from asqp.config.options import NAMES_MODEL, SCALARS, STRICT
+from asqp.config.options import NAMES_MODEL, STRICT
 from asqp.data.datasets import BUILT_IN
-from asqp.errors import InputError, quoted, suggestion
+from asqp.errors import InputError
 from asqp.registry import LOSSES, METHODS, ORDER_STRATEGIES, TEACHERS, TEMPLATES, Registry
 from asqp.targets.orders import BASELINES, ORDERS, is_strategy
 
@@ -419,31 +419,3 @@ def setting_fields() -> dict[str, FieldInfo]:
 
 def default_of(name: str) -> Any:
     return DEFAULTS[name] if name in DEFAULTS else _default(setting_fields()[name])
-
-
-@cache
-def _adapter(field: FieldInfo) -> TypeAdapter[Any]:
-    return TypeAdapter(field.rebuild_annotation(), config=STRICT)
-
-
-def checked_setting(name: str, value: object, place: str) -> Any:
-    """The value in its normal form (a `fraction` of 1 is 1.0), or an error that starts with `place`."""
-    if (field := _FIELDS.get(name) or setting_fields().get(name)) is None:
-        owner, known = name.partition(".")[0], list(setting_fields())
-        remedy = suggestion(name, known) or f" The settings are {', '.join(known)}."
-        if is_option(name) and not any(owner in registry for registry in REGISTRY_OF.values()):
-            remedy = f" If {quoted(owner)} is a plugin's, name its file under `plugins`.{suggestion(name, known)}"
-        raise InputError(f"{place}: there is no setting {quoted(name)}.{remedy}")
-    about = ABOUT.get(name)
-    try:
-        if type(checked := _adapter(field).validate_python(value)) in SCALARS:
-            return checked
-        rule = "is no number, string or truth value"
-    except ValidationError as error:
-        rule = f"takes {about.described()}" if about else error.errors()[0]["msg"].removeprefix("Input ")
-    words = [word for word in get_args(field.annotation) if isinstance(word, str)]
-    words += [*about.offers(), *ORDERS * (name == "order")] if about and about.offers else []
-    hint = " To try several values, list them under axes." if isinstance(value, list) else suggestion(value, words)
-    if not hint and name in REGISTRY_OF and isinstance(value, str):
-        hint = " If it is a plugin's, name its file under `plugins`."
-    raise InputError(f"{place}: {quoted(value)} is not allowed: {name} {rule.rstrip('.')}.{hint}")

@@ -6,7 +6,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Protocol, TypeVar
 
-from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, Settings, checked_setting, used_by
+from asqp.config.setting_check import checked_setting
+from asqp.config.settings import DEFAULTS, METHOD_SETTINGS, Settings, used_by
 from asqp.data.quads import Answer, Example, Quad, is_quad
 from asqp.errors import InputError, WrongResult, quoted, suggestion
 from asqp.methods.archives import archived, unpacked
