@@ -283,7 +283,8 @@ class _Launch:
             self._executor.run(dispatcher, MOST_WAITING * len(self._forecast.placement.allocations))
         finally:
             self._forecast.throughput.save()
-        self._trained |= dispatcher.trained if schedule is self._stages.cells else set()
+        if schedule is self._stages.cells:
+            self._trained |= dispatcher.trained
         self._status.running.clear()
         self._reporter.show(None)
         self._reporter.update(schedule)

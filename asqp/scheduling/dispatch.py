@@ -171,7 +171,8 @@ class Dispatcher:
     def finished(self, key: str, outcome: Outcome) -> None:
         self._running.discard(key)
         self._out.discard(key)
-        self.trained.update([key] if outcome.spent.trained else ())
+        if outcome.spent.trained:
+            self.trained.add(key)
         self._listener.ended(key)
         if self._admission:
             self._admission.ended(key)
