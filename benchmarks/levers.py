@@ -33,6 +33,7 @@ LEVERS: dict[str, dict[str, Any]] = {
     "taught": {"unlabelled": "rest", "ensemble": 3, "label_confidence": 0.6},
     "bisada": {"augment": "bisada"},
     "mvp": {"method": "mvp"},
+    "mvp-ensemble": {"method": "mvp", "ensemble": 3},
     "uaul": {"loss": "uaul"},
     "flan-small": {"backbone": "google/flan-t5-small"},
     "t5-base": {"backbone": "google-t5/t5-base", "lr": 5e-4},
