@@ -2,7 +2,7 @@ PYTHON ?= python3
 SWEEP ?= sweeps/lowresource.yaml
 BIN := .venv/bin
 
-.PHONY: install sweep test test-all lint
+.PHONY: install install-s3 sweep test test-all lint
 
 install: .venv/installed
 
@@ -12,6 +12,12 @@ install: .venv/installed
 	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# SeaweedFS, the S3 server of the tests. Without it they are skipped.
+install-s3: .venv/s3/bin/weed
+
+.venv/s3/bin/weed: | install
+	micromamba create --quiet --yes --prefix .venv/s3 --channel conda-forge --override-channels seaweedfs
 
 sweep: install
 	$(BIN)/python launch/sweep.py $(SWEEP) $(ARGS)

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from asqp.addresses import address_error, is_address
+from asqp.addresses import address_error, is_address, workdir_of
 from asqp.config.plugins import using
 from asqp.data.options import ReadingOptions
 from asqp.data.quads import Example, Quad
@@ -57,7 +57,8 @@ def run(
             raise InputError("set: with settings as keywords too, give it as a dict, such as {'prune.keep': 0.25}.")
         changes = {**dict(changes or {}), **settings}  # type: ignore[arg-type]
     file = file_or_dict if isinstance(file_or_dict, Mapping) else _path(file_or_dict, "file_or_dict")
-    folder, options = _path(workdir, "workdir"), (not no_prune, address, autoscaling, time_budget, executor)
+    folder = workdir_of(workdir if is_address(str(workdir)) else _path(workdir, "workdir"), "workdir")
+    options = (not no_prune, address, autoscaling, time_budget, executor)
     with using(installed=False):  # the sweep's plugins are in use for no longer than this call
         request = SweepRequest(file, folder, note, profile, changes, seeds, *options, _conditions(only))
         if dry_run:
@@ -67,20 +68,19 @@ def run(
         if not ending.logged:
             return _planned(request.dry_run())
 
-    from asqp.report.build import load_results, write_report
+    from asqp.report.build import load_results, write_in_place
 
     found = load_results(folder, request.plan.spec.name, note)
-    write_report(found, report := folder / "sweeps" / request.plan.spec.name / "report")
-    note(f"Report: {report}")
+    write_in_place(found, folder, note)
     return found.frame
 
 
 def results(source: _Path = "runs", sweep: str | None = None) -> "pl.DataFrame":
-    """The rows of `results.csv`, from a folder with W&B logs or `wandb://ENTITY/PROJECT`, of the latest sweep."""
+    """The rows of `results.csv`, of the latest sweep in a folder, `s3://BUCKET/PREFIX` or `wandb://ENTITY/PROJECT`."""
     from asqp.report.build import load_results
     from asqp.store.sweeps import launch_order
 
-    return load_results(str(source), sweep, note, launch_order(Path(source).expanduser())).frame
+    return load_results(str(source), sweep, note, launch_order(str(source))).frame
 
 
 def read(

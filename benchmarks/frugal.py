@@ -46,7 +46,7 @@ def main() -> None:
     task = Preparation(plan, store).task(Segment(plan.runs, END))
     assert isinstance(task, EvaluationTask)
     settings, rows, dev = task.settings, store.rows(task.train), plan.inputs.dataset(task.settings.dataset).dev
-    context = TaskContext(workdir=store.workdir, logs=store.workdir, threads=options.threads, gpu=False)
+    context = TaskContext(workdir=store.workdir, logs=store.files.folder, threads=options.threads, gpu=False)
     orders, backbone = task.orders(rows, context), load(str(task.backbone), settings.dropout)
     codec = backbone.codec(template_for(settings.template, orders[0][0]), task.categories, settings.recipe == "fast")
     trainer = Trainer(backbone, codec, settings, task.seed, list(map(Example.from_json, rows)), orders)

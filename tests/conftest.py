@@ -24,9 +24,11 @@ SHARED = ROOT.parent / "shared"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
-for name in [name for name in os.environ if name.startswith(("WANDB_", "ASQP_", "OPENAI_", "DEEPSEEK_"))]:
+for name in [name for name in os.environ if name.startswith(("WANDB_", "ASQP_", "OPENAI_", "DEEPSEEK_", "AWS_"))]:
     del os.environ[name]
 os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "ASQP_OFFLINE": "1"}
+# No client of S3 may look for a cloud. The fixture `s3` has a server that answers.
+os.environ |= {"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "AWS_ACCESS_KEY_ID": "none", "AWS_SECRET_ACCESS_KEY": "none"}
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # `make test` runs two files at once, and tiny models gain nothing from threads
 
@@ -162,6 +164,23 @@ def server(monkeypatch):
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         yield started
         started.shutdown()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    import local_s3
+
+    program(local_s3.weed() or "weed")
+    with local_s3.LocalS3(tmp_path_factory.mktemp("s3")) as started:
+        yield started
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch, tmp_path):
+    """The address of a new work directory on a real S3 server, which the environment points to."""
+    for name, value in (s3_server.environment | {"ASQP_CACHE": str(tmp_path / "cache")}).items():
+        monkeypatch.setenv(name, value)
+    return s3_server.new_workdir()
 
 
 def program(*names):

@@ -51,7 +51,7 @@ def test_a_dry_run_gives_the_planned_runs_and_writes_nothing(tmp_path):
         (lambda: asqp.run(SWEEP | {"plugins": [LEXICON.with_name("none.py")]}), "none.py: cannot be read"),
         (lambda: asqp.run(SWEEP, executor="local"), "Give ray or process"),
         (lambda: asqp.run(SWEEP, time_budget="soon"), "not a length of time"),
-        (lambda: asqp.run(SWEEP, "s3://bucket/runs"), "addresses are not supported"),
+        (lambda: asqp.run(SWEEP, "gs://bucket/runs"), "addresses are not supported"),
         (lambda: asqp.run(["mine.yaml"]), "is not a path"),
         (lambda: asqp.results("nowhere"), "no W&B log"),
         (lambda: asqp.read("nowhere.csv"), "cannot be read"),

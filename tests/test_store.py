@@ -1,22 +1,22 @@
-"""The contract of `Store`. Add each implementation to `STORES`."""
+"""The contract of `Store`, for a folder and for a bucket."""
 
 import pytest
 
 from asqp.errors import InputError
+from asqp.store import open_store
 from asqp.store.checksums import DamagedFile
-from asqp.store.folder import FolderStore
 from asqp.store.store import END, Record
 from asqp.targets.orders import OrderScores
 
-STORES = [FolderStore]
 ROWS = [{"split": "dev", "counts": [1, 1, 1]}]
 SCORES = {"scores": {"dev_f1": 100.0, "dev_sentences": 1}}
 
 
-@pytest.fixture(params=STORES)
+@pytest.fixture(params=["folder", "s3"])
 def reopen(request, tmp_path):
     """Opens the same store again, as another process or node would."""
-    return lambda: request.param(tmp_path / "runs")
+    workdir = request.getfixturevalue("s3") if request.param == "s3" else tmp_path / "runs"
+    return lambda: open_store(workdir)
 
 
 @pytest.fixture

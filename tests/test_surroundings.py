@@ -26,11 +26,11 @@ from asqp.tracking.upload import upload_command
 @pytest.mark.parametrize(
     "arguments",
     [
-        "sweep s.yaml --workdir s3://name:secret@bucket/runs",
+        "sweep s.yaml --workdir az://name:secret@bucket/runs",
         "sweep s.yaml --dry-run --workdir=gs://bucket",
-        "status s3://bucket/runs",
-        "clean s3://bucket/runs",
-        "report s3://bucket/runs",
+        "status gs://bucket/runs",
+        "clean gs://bucket/runs",
+        "report gs://bucket/runs",
         "export --to hf://name/model",
         "rewrite a.txt --mode hard --workdir file:///runs",
     ],
@@ -45,7 +45,7 @@ def test_an_address_is_refused_and_makes_no_folder(arguments, tmp_path, monkeypa
 def test_a_folder_that_0_4_made_of_an_address_opens_by_its_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="not supported"):
-        open_store(Path("s3://bucket"))
+        open_store(Path("gs://bucket"))
     with open_store(tmp_path / "s3:/bucket").locked():
         pass
     assert run("clean", "s3:/bucket").exit_code == 0

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from asqp.addresses import address_error, is_address
+from asqp.addresses import address_error, is_address, workdir_of
 from asqp.data.labels import MEANINGS
 from asqp.errors import InputError, quoted
 from asqp.notes import note as note
@@ -78,7 +78,9 @@ class Command(click.Command):
             for param in self.params:
                 if isinstance(path := ctx.params.get(param.name or ""), Path) and path in ctx.meta.get("addresses", ()):
                     place = param.opts[0] if isinstance(param, click.Option) else param.human_readable_name.strip("[]")
-                    raise address_error(ctx.meta["addresses"][path], place)
+                    if param.name != "workdir":
+                        raise address_error(ctx.meta["addresses"][path], place)
+                    ctx.params["workdir"] = workdir_of(ctx.meta["addresses"][path], place)
             if "plugins" in ctx.meta:
                 from asqp.config.plugins import using
 

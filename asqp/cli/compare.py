@@ -1,6 +1,5 @@
 import json
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -24,7 +23,7 @@ _CELL = "Chooses cell {}. May be repeated. `sweep=NAME` and `source=DIR` say whe
 def compare(source: str, a: tuple[str, ...], b: tuple[str, ...], sweep: str | None, score: str, as_json: bool) -> None:
     """Test the difference A minus B between any two cells with the same test set.
 
-    SOURCE is a folder that holds W&B runs (default: runs), or wandb://ENTITY/PROJECT.
+    SOURCE is a folder that holds W&B runs (default: runs), s3://BUCKET/PREFIX or wandb://ENTITY/PROJECT.
     """
     from asqp.report import compare as comparing
     from asqp.report.sources import load_results
@@ -33,7 +32,7 @@ def compare(source: str, a: tuple[str, ...], b: tuple[str, ...], sweep: str | No
     @cache
     def load(own_source: str | None, own_sweep: str | None) -> "Results":
         place = own_source or source
-        return load_results(place, own_sweep or sweep, note, launch_order(Path(place).expanduser()))
+        return load_results(place, own_sweep or sweep, note, launch_order(place))
 
     found = comparing.compare(comparing.side_of("--a", a, load), comparing.side_of("--b", b, load), score, note)
     click.echo(json.dumps(found) if as_json else "\n".join(map(printable, comparing.in_words(found))))

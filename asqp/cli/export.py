@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from asqp.addresses import Workdir
 from asqp.cli.command import Command, note
 
 _PATH = click.Path(path_type=Path)
@@ -16,7 +17,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--last-launch", is_flag=True, help="Only among the cells and seeds of the sweep's last launch.")
 @click.option("--where", multiple=True, metavar="SETTING=A,B", help="Only among these cells. May be repeated.")
 def export(
-    workdir: Path,
+    workdir: Workdir,
     folder: Path,
     sweep: str | None,
     dataset: str | None,

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from asqp.addresses import Workdir
 from asqp.cli.command import Command, note, plugin_option, polarity_option, reading_options, write_out
 from asqp.errors import InputError, quoted
 
@@ -32,7 +33,7 @@ def label(
     samples: int,
     tries: int,
     seed: int,
-    workdir: Path,
+    workdir: Workdir,
     dry_run: bool,
     polarities: dict[str, str],
     categories: dict[str, str],

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from asqp.addresses import Workdir
 from asqp.cli.command import Command, note
 from asqp.errors import InputError
 
@@ -19,7 +20,7 @@ _sweep_option = click.option("--sweep", help="Which sweep. Default: the latest."
 @_sweep_option
 @click.option("--watch", is_flag=True, help="Show it again and again, until the launch ends.")
 @click.option("--json", "as_json", is_flag=True, help="All of it as JSON. With --watch, one line each time.")
-def status(workdir: Path, sweep: str | None, watch: bool, as_json: bool) -> None:
+def status(workdir: Workdir, sweep: str | None, watch: bool, as_json: bool) -> None:
     """Show how a sweep in the work directory DIR stands."""
     from asqp.monitor.status import read_status
     from asqp.monitor.text import status_text
@@ -40,9 +41,9 @@ def status(workdir: Path, sweep: str | None, watch: bool, as_json: bool) -> None
 @_sweep_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8642, or any free one if that is taken.")
-def dashboard(workdir: Path, sweep: str | None, host: str, port: int | None) -> None:
+def dashboard(workdir: Workdir, sweep: str | None, host: str, port: int | None) -> None:
     """Serve a page that follows a sweep in the work directory DIR. It changes nothing."""
-    if not workdir.expanduser().is_dir():
+    if isinstance(workdir, Path) and not workdir.expanduser().is_dir():
         raise InputError(f"{workdir}: there is no such folder. Give a sweep's work directory.")
     from asqp.monitor.server import open_server
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from asqp.addresses import Workdir
 from asqp.cli.command import Command, note
 
 #: The keys of `asqp.report.build.all_tables`, which `--help` should not wait to import.
@@ -28,7 +29,7 @@ TABLE_NAMES = [
 
 
 def show_report(
-    source: Path | str,
+    source: Workdir | str,
     sweep: str | None,
     to: Path | None = None,
     only: str | None = None,
@@ -47,11 +48,12 @@ def show_report(
     an earlier launch that stands in for one whose log is torn.
     """
     from asqp.report import formats
-    from asqp.report.build import DIAGNOSIS, TABLES, all_tables, load_results, write_report
+    from asqp.report.build import DIAGNOSIS, TABLES, all_tables, load_results, write_in_place, write_report
     from asqp.report.layout import layout_of, where
     from asqp.report.sources import is_superseded
+    from asqp.store.sweeps import launch_order
 
-    results = where(load_results(source, sweep, note, _launch_order(source)), conditions)
+    results = where(load_results(source, sweep, note, launch_order(source)), conditions)
     layout = layout_of(rows, columns, results.selectable)
     names = [*(tables or ([only] if only else TABLES)), *(DIAGNOSIS if diagnosis else ())]
     by_name = {name: all_tables(layout)[name](results) for name in dict.fromkeys(names)}
@@ -63,28 +65,18 @@ def show_report(
         "latex": map(formats.as_latex, made),
         "csv": (formats.as_csv(table.frame) for table in made),
     }
-    own = [folder for folder in Path(source).expanduser().glob("sweeps/*") if folder.name == results.sweep["name"]]
     try:
         click.echo("\n".join(texts[form]), nl=False)
     finally:  # a reader such as `head` may close standard output early
-        if folder := to or (
-            own[0] / "report" if own and not (layout or conditions or is_superseded(results)) else None
-        ):
-            write_report(results, folder, layout, by_name)
-            note(f"Report: {folder}")
-
-
-def _launch_order(source: Path | str) -> list[str]:
-    """The sweeps of a work directory as `status` and `export` have them, the latest first."""
-    if not any(Path(source).expanduser().glob("sweeps/*/status.json")):
-        return []
-    from asqp.store.sweeps import sweep_folders
-
-    return [folder.name for folder in sweep_folders(Path(source).expanduser())]
+        if to:
+            write_report(results, to, layout, by_name)
+            note(f"Report: {to}")
+        elif not (layout or conditions or is_superseded(results)):
+            write_in_place(results, source, note, by_name)
 
 
 def _command(name: str, only: str | None, summary: str) -> click.Command:
-    source = "SOURCE is a folder that holds W&B runs (default: runs), or wandb://ENTITY/PROJECT."
+    source = "SOURCE is a folder that holds W&B runs (default: runs), s3://BUCKET/PREFIX or wandb://ENTITY/PROJECT."
 
     @click.command(name, cls=Command, help=f"{summary} {source}")
     @click.argument("source", default="runs")

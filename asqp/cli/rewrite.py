@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from asqp.addresses import Workdir
 from asqp.cli.command import Command, note, plugin_option, polarity_option
 from asqp.data.quads import Example
 from asqp.data.read import read_examples
@@ -46,7 +47,7 @@ def rewrite(
     tries: int,
     gate: str,
     fluency: str | None,
-    workdir: Path,
+    workdir: Workdir,
     rejected: Path | None,
     dry_run: bool,
     polarities: dict[str, str] | None = None,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from asqp.addresses import Workdir
 from asqp.cli.command import Command, note
 from asqp.cli.report import show_report
 
@@ -11,7 +12,11 @@ from asqp.cli.report import show_report
 @click.command(cls=Command)
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
-    "--workdir", type=click.Path(path_type=Path), default="runs", show_default=True, help="Where all is kept."
+    "--workdir",
+    type=click.Path(path_type=Path),
+    default="runs",
+    show_default=True,
+    help="Where all is kept: a folder, or s3://BUCKET/PREFIX.",
 )
 @click.option("--profile", help="A profile of the file, or `full` for the file as written.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting or key. May be repeated.")
@@ -31,7 +36,7 @@ from asqp.cli.report import show_report
 @click.option("--json", "as_json", is_flag=True, help="With --dry-run: the plan as JSON.")
 def sweep(
     file: Path,
-    workdir: Path,
+    workdir: Workdir,
     profile: str | None,
     changes: tuple[str, ...],
     seeds: str | None,
@@ -61,6 +66,6 @@ def sweep(
         self_trains = any(cell.settings.self_trains for cell in request.plan.runs_of)
         uses = {"transfer": spec.test_on, "labelling": self_trains, "search": spec.search}
         further = [name for name, used in uses.items() if used]
-        show_report(workdir.expanduser(), spec.name, tables=("f1", "robustness", *further))
+        show_report(workdir, spec.name, tables=("f1", "robustness", *further))
     if request.conclude(ending):
         sys.exit(1)

@@ -11,10 +11,12 @@ from logging import ERROR
 from pathlib import Path
 from typing import Any
 
+from asqp.addresses import is_s3
 from asqp.errors import InputError, quoted
 from asqp.executors.local_ray import QUIET, Session, environment, own_stop_signal, refuse_if_connected, shut_down
 from asqp.hardware import Hardware, has_gpu_driver
 from asqp.scheduling.gpus import PROBE_SECONDS, Probe, probe_gpus
+from asqp.tasks.attempt import blindness
 from asqp.tasks.task import TaskContext
 
 _CHECK_SECONDS = 120
@@ -139,11 +141,10 @@ def _probe() -> Probe | None:
 
 def _inspect(context: TaskContext, folders: Sequence[Path]) -> tuple[str | None, bool]:
     """On a node: what it lacks, and whether it has a driver for GPUs."""
-    if context.marker and not context.store.shows(context.marker):
-        return (
-            f"cannot see {context.workdir}. Give a --workdir on a file system that all nodes mount at one path.",
-            False,
-        )
+    if cause := blindness(context):
+        if is_s3(context.workdir):
+            return f"{cause}. Each node needs the launcher's AWS_* variables, set before `ray start`.", False
+        return f"{cause}. Give a --workdir on a file system that all nodes mount at one path, or in S3.", False
     try:
         context.store.try_writing()
     except OSError as error:

@@ -39,7 +39,7 @@ class RayExecutor(Executor):
             if self._address:
                 session = self._stack.enter_context(joined_session(self._address, self._context.logs))
                 marker = self._stack.enter_context(self._context.store.marked())
-                self._context = self._context.model_copy(update={"marker": marker, "logical_gpus": True})
+                self._context = self._context.model_copy(update={"marker": Path(marker.name), "logical_gpus": True})
             else:
                 session = self._stack.enter_context(local_session(self._hardware, self._context.logs))
         self.links |= {"ray": session.dashboard, "ray_token_file": session.token_file}

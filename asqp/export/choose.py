@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from asqp.addresses import Workdir
 from asqp.config.settings import OUTSIDE, Settings
 from asqp.data.style import Style
 from asqp.errors import InputError, quoted, suggestion
@@ -54,7 +55,7 @@ class Choice:
 
 
 def choose(
-    workdir: Path,
+    workdir: Workdir,
     sweep: str | None = None,
     dataset: str | None = None,
     last_launch: bool = False,
@@ -64,7 +65,9 @@ def choose(
 
     `where` are conditions on the cell, such as `order=dlo`.
     """
-    history = _history(store := open_store(workdir), workdir, sweep)
+    (store := open_store(workdir)).files.fetch()
+    store.survey()
+    history = _history(store, workdir, sweep)
     cells = _candidates(history, workdir, where)
     name, dataset, chosen = history.name, _dataset(history, cells, dataset), set(map(id, cells))
     if (best := best_run(history, store, dataset, last_launch, lambda cell: id(cell) in chosen)) is None:
@@ -80,12 +83,11 @@ def choose(
             "that one run. If it has `keep_weights: none`, add --set keep_weights=best."
         )
     source = cell.backbone["source"] if cell.backbone else ""
-    if (
-        cell.backbone
-        and "method" not in cell.plugins
-        and identity_in(pinned_models(store), locate(source)) != cell.backbone["identity"]
-    ):
-        raise InputError(f"{source}: the backbone has changed since the sweep. Put the old one back.")
+    if cell.backbone and "method" not in cell.plugins:
+        if Path(source).is_absolute() and (copy := store.model(cell.backbone["identity"])):
+            source = str(copy)
+        elif identity_in(pinned_models(store), locate(source)) != cell.backbone["identity"]:
+            raise InputError(f"{source}: the backbone has changed since the sweep. Put the old one back.")
     ends = {each.key: end for each in cell.finished if (end := store.measurements(each.key).get(END))}
     if run.key not in ends:
         raise InputError(f"{workdir}: the scores of {label} are damaged. Launch the sweep again, which mends them.")
@@ -117,13 +119,13 @@ def choose(
     )
 
 
-def _history(store: Store, workdir: Path, sweep: str | None) -> History:
+def _history(store: Store, workdir: Workdir, sweep: str | None) -> History:
     if not (names := launched_sweeps(store)):
         raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")
     if sweep is not None and sweep not in names:
         remedy = f"Use {', '.join(sorted(names))}.{suggestion(sweep, names)}"
         raise InputError(f"--sweep: {workdir} has no sweep {quoted(sweep)}. {remedy}")
-    if sweep is None and (folders := sweep_folders(store.workdir)):
+    if sweep is None and (folders := sweep_folders(store.files.folder)):
         sweep = folders[0].name
     histories = filter(None, (read_history(store, name) for name in ([sweep] if sweep else names)))
     if (history := max(histories, key=lambda history: history.launched, default=None)) is None:
@@ -131,14 +133,14 @@ def _history(store: Store, workdir: Path, sweep: str | None) -> History:
     return history
 
 
-def _no_record(workdir: Path, sweep: str) -> InputError:
+def _no_record(workdir: Workdir, sweep: str) -> InputError:
     return InputError(
         f"{workdir}: the sweep {sweep} has no record of its backbones and categories, as after asqp 0.2. "
         "Launch it again, which trains nothing that is finished."
     )
 
 
-def _candidates(history: History, workdir: Path, where: Sequence[str]) -> list[RecordedCell]:
+def _candidates(history: History, workdir: Workdir, where: Sequence[str]) -> list[RecordedCell]:
     """The finished cells with a model that meet the conditions."""
     cells = [cell for cell in history.cells if not cell.outdated]
     settings = tabulated([cell.settings | {LABEL: cell.name} for cell in cells])

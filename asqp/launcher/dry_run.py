@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+from asqp.addresses import Workdir
 from asqp.durations import duration
 from asqp.errors import InputError, printable
 from asqp.hardware import Hardware
@@ -38,9 +38,11 @@ REASONS = {
 }
 
 
-def preview(plan: Plan, workdir: Path, hardware: Hardware, prune: bool, note: Callable[[str], None]) -> dict[str, Any]:
+def preview(
+    plan: Plan, workdir: Workdir, hardware: Hardware, prune: bool, note: Callable[[str], None]
+) -> dict[str, Any]:
     """A plan may be meant for another machine, so what only this one lacks is a note and no error."""
-    store = open_store(workdir)
+    (store := open_store(workdir)).survey()
     stages = Stages(fitted(plan, workdir), store, prune, write=False)
     schedule, plan = stages.cells, stages.cells.plan
     for message in stages.notes():

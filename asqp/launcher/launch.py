@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from asqp.addresses import Workdir
 from asqp.chatter import diverted
 from asqp.errors import InputError
 from asqp.executors.executor import Executor
@@ -19,6 +20,7 @@ from asqp.launcher.recording import with_launch
 from asqp.launcher.refusal import undone_if_refused
 from asqp.launcher.status_file import StatusFile
 from asqp.launcher.wandb_logger import WandbLogger
+from asqp.model.locate import Located
 from asqp.plan.costs import Costs
 from asqp.plan.origins import found_warnings, origins_of, warning_text, write_origins
 from asqp.plan.plan import Plan, Run, fitted
@@ -61,7 +63,7 @@ class _LateInPreparing(Exception):
 
 def launch(
     plan: Plan,
-    workdir: Path,
+    workdir: Workdir,
     hardware: Hardware,
     prune: bool = True,
     address: str | None = None,
@@ -70,6 +72,7 @@ def launch(
 ) -> Ending:
     """`address` is that of a Ray cluster, whose `hardware` it is. After `seconds`, runs are saved and left pending."""
     store, plan, stop = open_store(workdir), fitted(plan, workdir), StopRequest(seconds)
+    store.on_lost = partial(setattr, stop, "halt")
     try:
         with stop.listening(), store.locked():
             return _Launch(Stages(plan, store, prune), store, hardware, address, stop, executor).run()
@@ -95,11 +98,15 @@ class _Launch:
         self._stages, self._store, self._hardware, self._address, self._stop = stages, store, hardware, address, stop
         plan = stages.cells.plan
         self._logs = store.sweep_folder(plan.spec.name) / "logs"
-        context = TaskContext(workdir=store.workdir, logs=self._logs, threads=1, gpu=False, deadline=stop.deadline)
-        self._executor = executor(context, hardware, address, stop, self._show)
+        self._shown_logs = store.files.shown(self._logs)
         self._logger: WandbLogger | None = None
         self._forecast, self._notes = None, []
         self._cells = [*(cell.settings for cell in plan.runs_of), *searched_settings(stages.all[0])]
+        context = TaskContext(workdir=store.workdir, logs=self._logs, threads=1, gpu=False, deadline=stop.deadline)
+        if address and store.is_remote:
+            stored = tuple((model.source, model.identity) for model in self._local_models())
+            context = context.model_copy(update={"stored_models": stored})
+        self._executor = executor(context, hardware, address, stop, self._show)
         self._warnings, self._started = found_warnings(plan), time.time()
         backbones = {settings.backbone for settings in self._cells if "backbone" in settings.models()}
         self._origins = origins_of(plan, backbones, self._warnings)
@@ -146,7 +153,8 @@ class _Launch:
     def _run(self) -> None:
         stages, status = self._stages, self._status
         with (
-            diverted(self._logs / "launcher.log", self._executor.is_in_process) as terminal,
+            self._store.files.appending(self._logs / "launcher.log") as log,
+            diverted(log, self._executor.is_in_process) as terminal,
             Display(terminal, status.note) as display,
             ExitStack() as last,
             closing(self._executor),
@@ -156,6 +164,10 @@ class _Launch:
             for message in (*stages.notes(), *self._notes, *warnings):
                 display.note(message)
             rewrites = Rewrites(stages.widest_plan(), self._store.workdir)
+            if self._store.is_remote and self._forecast:  # an export on another machine needs them too
+                self._show("storing the models")
+                for model in self._local_models():
+                    self._store.add_model(model)
             if self._address and self._forecast:
                 self._check_cluster(self._forecast.placement)
                 self._rewrite_on_cluster(rewrites)
@@ -194,11 +206,15 @@ class _Launch:
                 preparation.ask_labellers(partial(self._follow, progress, activity="labelling"))
         return preparation
 
+    def _local_models(self) -> list[Located]:
+        names = {name for settings in self._cells for name in (*settings.models().values(), settings.fluency) if name}
+        models = map(self._stages.cells.plan.inputs.model, sorted(names))
+        return [model for model in models if Path(model.source).is_absolute()]
+
     def _check_cluster(self, placement: Placement) -> None:
         """Raises `InputError` for a node that lacks something."""
-        inputs, executor = self._stages.cells.plan.inputs, self._executor
-        names = {name for settings in self._cells for name in (*settings.models().values(), settings.fluency) if name}
-        folders = [path for name in sorted(names) if (path := Path(inputs.model(name).source)).is_absolute()]
+        executor = self._executor
+        folders = [] if self._store.is_remote else [Path(model.source) for model in self._local_models()]
         notes = executor.check_nodes(folders, placement.uses_gpus)
         if placement.uses_gpus:
             self._show("trying the GPUs")
@@ -209,7 +225,7 @@ class _Launch:
     def _rewrite_on_cluster(self, rewrites: Rewrites) -> None:
         """What fails there is left to the launcher, which then has the error to show."""
         if tasks := rewrites.unwritten():
-            queue = TaskQueue(self._logs, self._stop, self._reporter.show, lambda _: None)
+            queue = TaskQueue(self._shown_logs, self._stop, self._reporter.show, lambda _: None)
             queue.add(tasks)
             self._executor.run(queue, min(MOST_WAITING, max(1, self._hardware.cpus)))
             self._store.refresh()
@@ -261,6 +277,7 @@ class _Launch:
             raise _LateInPreparing
 
     def _work(self, schedule: Schedule, preparation: Preparation, logger: WandbLogger) -> None:
+        self._store.survey()
         history = self._history() if schedule is self._stages.cells else None
         log_runs = (lambda _: None) if isinstance(schedule, Restoration) else logger.log_runs
         dispatcher = Dispatcher(
@@ -269,7 +286,7 @@ class _Launch:
             self._store,
             self._reporter,
             log_runs,
-            self._logs,
+            self._shown_logs,
             self._forecast,
             self._stop,
             history,
@@ -300,7 +317,7 @@ class _Launch:
             text += f" after a search of {trials} trials"
         if self._forecast:
             sizes = " or ".join(f"{each.slots} at a time ({each})" for each in self._forecast.placement.allocations)
-            text += f", {sizes}. Logs: {self._logs}"
+            text += f", {sizes}. Logs: {self._shown_logs}"
         note(text if self._forecast else f"{text}.")
         if damaged := sorted(map(str, self._store.damaged | preparation.rewrites.damaged)):
             note(f"Damaged files of the store, whose content is made again: {len(damaged)}, such as {damaged[0]}")

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from asqp.addresses import Workdir
 from asqp.config.sweep_file import load_sweep
 from asqp.durations import seconds_in
 from asqp.errors import InputError, quoted
@@ -29,7 +29,7 @@ class SweepRequest:
     """Making one plans the sweep. The fields are the options of `asqp sweep`."""
 
     file: Any
-    workdir: Path
+    workdir: Workdir
     note: Callable[[str], None]
     profile: str | None = None
     changes: Sequence[str] | Mapping[str, Any] = ()

@@ -78,13 +78,13 @@ class WandbLogger:
         self._warnings, self._launch = warnings, secrets.token_hex(6)
         self.follow(schedule, preparation)
         self._store, self._hardware, self._search, self._note = store, hardware, search, note
-        self._writer = Writer(store.workdir, self._plan.spec.wandb, note)
+        self._writer = Writer(store.files.folder, self._plan.spec.wandb, note, store.files.add_wandb_log)
         self._thread = ThreadPoolExecutor(1)  # Tune goes on while a log is written
         #: What could not be written, and why.
         self._unwritten: list[tuple[Callable[[], None], str]] = []
         self._writes: list[Future[None]] = []
 
-        logs, torn = read_logs(store.workdir / "wandb")
+        logs, torn = read_logs(store.files.folder / "wandb")
         # A failure is this launch's own, so an earlier one's log does not stand for it.
         self._logged = {
             _standing(log.config["key"], log.summary["status"], log.summary.get("share"), log.summary.get("dev_f1"))

@@ -5,6 +5,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,6 +13,7 @@ from typing import Generic, TypeVar
 from asqp.errors import InputError
 from asqp.report.build import all_tables, load_results
 from asqp.report.table import Table
+from asqp.store.sweep_files import SweepFiles
 
 T = TypeVar("T")
 #: A refresh is followed by a rest so many times as long, so that watching takes little from training.
@@ -62,6 +64,12 @@ class Tables:
         except (InputError, OSError) as error:  # as while nothing is logged yet
             self.trouble = str(error)
         return self._tables
+
+
+def fetch(files: SweepFiles, wandb: bool) -> None:
+    """While a bucket does not answer, the page has the last status, and says how old that is."""
+    with suppress(InputError, OSError):
+        files.fetch(wandb)
 
 
 def answers(url: str, direct: bool) -> bool:

@@ -12,14 +12,16 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlencode
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from asqp.addresses import Workdir
 from asqp.errors import InputError
 from asqp.monitor import standing, summary, view
-from asqp.monitor.background import Latest, Tables, answers
+from asqp.monitor.background import Latest, Tables, answers, fetch
 from asqp.monitor.live_tables import with_status
 from asqp.monitor.logged import LogIndex
 from asqp.monitor.status import Status, read_status, sweep_folder
 from asqp.report.decisions import Explanation, explain_pruning
 from asqp.report.page import templates
+from asqp.store import files_of
 from asqp.store.sweeps import sweep_folders
 
 _HERE = Path(__file__).parent
@@ -46,8 +48,10 @@ class Link(NamedTuple):
 
 
 class Dashboard:
-    def __init__(self, workdir: Path, sweep: str | None, own_url: str) -> None:
-        self._workdir, self._sweep, self._own_url = workdir.expanduser().resolve(), sweep, own_url
+    def __init__(self, workdir: Workdir, sweep: str | None, own_url: str) -> None:
+        files = files_of(workdir)
+        self._workdir, self._sweep, self._own_url = files.fetch().resolve(), sweep, own_url
+        self._fetching = [Latest(partial(fetch, files, wandb), seconds) for wandb, seconds in ((False, 1), (True, 10))]
         self._template = templates(_HERE).get_template("dashboard.html")
         self._readers = cache(partial(Tables, self._workdir))
         self._tables = cache(lambda name: Latest(self._readers(name), 3))
@@ -60,6 +64,8 @@ class Dashboard:
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         started = time.thread_time()
+        for fetching in self._fetching:
+            fetching.get()
         path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
         _, first, rest = [*path.split("/", 2), "", ""][:3]
         sweep = parse_qs(environ.get("QUERY_STRING", "")).get("sweep", [self._sweep])[0]

@@ -4,13 +4,13 @@ import errno
 import ipaddress
 import socket
 from collections.abc import Iterable
-from pathlib import Path
 from socketserver import TCPServer, ThreadingMixIn
 from typing import Any
 from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from asqp.addresses import Workdir
 from asqp.errors import InputError, quoted
 from asqp.monitor.dashboard import Dashboard
 
@@ -27,7 +27,7 @@ class _Handler(WSGIRequestHandler):
 class Server(ThreadingMixIn, WSGIServer):
     daemon_threads = True
 
-    def __init__(self, workdir: Path, sweep: str | None, host: str, port: int) -> None:
+    def __init__(self, workdir: Workdir, sweep: str | None, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
         bound = ipaddress.ip_address(self.server_name)
@@ -62,7 +62,7 @@ def _names_loopback(header: str) -> bool:
         return False
 
 
-def open_server(workdir: Path, sweep: str | None = None, host: str = "127.0.0.1", port: int | None = None) -> Server:
+def open_server(workdir: Workdir, sweep: str | None = None, host: str = "127.0.0.1", port: int | None = None) -> Server:
     """Without a `port`, the default one if it is free, and else any."""
     try:
         return Server(workdir, sweep, host, DEFAULT_PORT if port is None else port)

@@ -10,10 +10,12 @@ from typing import Any
 
 import psutil
 
+from asqp.addresses import Workdir
 from asqp.config.naming import completed, label, varying
 from asqp.config.spec import Prune
 from asqp.errors import InputError, quoted, suggestion
 from asqp.monitor.standing import progress, run_standings
+from asqp.store import files_of
 from asqp.store.store import END
 from asqp.store.sweeps import HEARTBEAT_SECONDS, STATUS_FILE, STATUS_FORMAT
 from asqp.store.sweeps import sweep_folders as sweep_folders
@@ -29,9 +31,9 @@ def sweep_folder(workdir: Path, sweep: str | None = None) -> Path:
     return _chosen(sweep_folders(workdir.expanduser()), workdir, sweep)
 
 
-def read_status(workdir: Path, sweep: str | None = None) -> Status:
+def read_status(workdir: Workdir, sweep: str | None = None) -> Status:
     """Of the named sweep, or of the latest."""
-    folders = sweep_folders(workdir.expanduser())
+    folders = sweep_folders(files_of(workdir).fetch())
     folder = _chosen(folders, workdir, sweep)
     path = folder / STATUS_FILE
     try:
@@ -63,7 +65,7 @@ def every_run(status: Status) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]
         yield from ((owner, run) for run in owner["runs"])
 
 
-def _chosen(found: list[Path], workdir: Path, sweep: str | None) -> Path:
+def _chosen(found: list[Path], workdir: Workdir, sweep: str | None) -> Path:
     folders = {folder.name: folder for folder in found}
     if not folders:
         raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")

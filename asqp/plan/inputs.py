@@ -9,6 +9,7 @@ from os.path import expanduser, isfile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from asqp.addresses import Workdir
 from asqp.config.settings import REST, Settings
 from asqp.config.spec import Spec, Split
 from asqp.config.sweep_file import SweepFile
@@ -127,7 +128,7 @@ class Inputs:
     def teacher(self, name: str, setting: str = "teacher") -> Teacher:
         return self._once(load_teacher, setting, name)
 
-    def writer(self, settings: Settings, setting: str, workdir: Path = Path("runs")) -> Teacher:
+    def writer(self, settings: Settings, setting: str, workdir: Workdir = Path("runs")) -> Teacher:
         """A cell's `teacher` or `attack`, as the cell's other settings have it."""
         name = getattr(settings, setting)
         if name == "rules" or name.startswith("api:"):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+from asqp.addresses import Workdir
 from asqp.config.naming import label, varying
 from asqp.config.settings import DEFAULTS, OUTSIDE, REGISTRY_OF, REST, Settings, is_option
 from asqp.config.spec import Choices, Spec, matches
@@ -129,7 +129,7 @@ class Plan:
         return {cell: label(values, names) for cell, values in settings.items()}
 
 
-def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
+def make_plan(file: SweepFile, workdir: Workdir | None = None) -> Plan:
     """Reads the data, for its keys. Loads no model and writes nothing to the work directory.
 
     A sweep that asqp 0.1 began in `workdir` goes on with that release's rewrites, so that its results stay its own.
@@ -138,7 +138,7 @@ def make_plan(file: SweepFile, workdir: Path | None = None) -> Plan:
     return plan if workdir is None else fitted(plan, workdir)
 
 
-def fitted(plan: Plan, workdir: Path) -> Plan:
+def fitted(plan: Plan, workdir: Workdir) -> Plan:
     """The plan with the keys that an earlier release gave its runs, if that began `workdir`.
 
     Local models keep their identities. The data is read as it was then, and the gate stays `terms`, if `workdir` has
@@ -149,8 +149,9 @@ def fitted(plan: Plan, workdir: Path) -> Plan:
         inputs, before = plan.inputs.with_pins(pins), plan.inputs.pins
         same = all(identity_in(pins, model) == identity_in(before, model) for model in inputs.located())
         plan = replace(plan, inputs=inputs) if same else _plan(plan.file, inputs, as_first_release=False)
-    if pins is None or not store.sweep_folder(plan.spec.name).is_dir():
+    if pins is None or not (store.files.fetch() / "sweeps" / plan.spec.name).is_dir():
         return plan
+    store.survey()
     best = _with_its_gate(plan, store, workdir)
     names = {cell.settings.dataset for cell in plan.runs_of} - set(BUILT_IN)
     unmended = Inputs(plan.file, as_published=True).with_pins(pins)
@@ -164,7 +165,7 @@ def fitted(plan: Plan, workdir: Path) -> Plan:
     return _further(best, earlier, store, note)
 
 
-def _with_its_gate(plan: Plan, store: Store, workdir: Path) -> Plan:
+def _with_its_gate(plan: Plan, store: Store, workdir: Workdir) -> Plan:
     if not store.begun_by_first_release():
         return plan
     note = (

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from asqp.addresses import Workdir
 from asqp.config.plugins import plugin_of
 from asqp.config.settings import Settings
 from asqp.data.quads import Example
@@ -80,11 +81,11 @@ def _requests(runs: list[Run]) -> dict[Request, list[Run]]:
 
 
 #: The requests that have been fetched, with their work directory. The stages of one launch share their `Inputs`.
-_FETCHED: WeakKeyDictionary[Inputs, set[tuple[Path, Request]]] = WeakKeyDictionary()
+_FETCHED: WeakKeyDictionary[Inputs, set[tuple[Workdir, Request]]] = WeakKeyDictionary()
 
 
 class Rewrites:
-    def __init__(self, plan: Plan, workdir: Path) -> None:
+    def __init__(self, plan: Plan, workdir: Workdir) -> None:
         """Raises `InputError` if `rules` are to rewrite another language than English."""
         self._plan, self._inputs, self._workdir = plan, plan.inputs, workdir
         #: How many rewrites were accepted, rejected and missing, for each request.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from asqp.addresses import Workdir, is_s3
 from asqp.errors import InputError
 from asqp.files import publishing
 from asqp.report.charts.chart import Point
@@ -24,6 +25,7 @@ from asqp.report.published import published_table
 from asqp.report.results import Results
 from asqp.report.savings import pruning_table
 from asqp.report.search import search_table
+from asqp.report.sources import files_of
 from asqp.report.sources import load_results as load_results
 from asqp.report.subtasks import subtasks_table
 from asqp.report.table import Table
@@ -64,6 +66,22 @@ def write_report(results: Results, folder: Path, layout: Layout | None = None, m
     files["index.html"] = page(results, tables, figures, svgs, files).encode()
     outdated = [f"figures/{name}.{kind}" for name in NAMES if name not in figures for kind in ("svg", "pdf", "csv")]
     _write(folder, files, outdated)
+
+
+def write_in_place(
+    results: Results, source: Workdir | str, note: Callable[[str], None], made: Mapping[str, Table] = {}
+) -> None:
+    """Writes the sweep's own report, if the source is a work directory that has the sweep."""
+    files = files_of(source)
+    try:
+        with files.rewriting():
+            if not (own := [each for each in files.folder.glob("sweeps/*") if each.name == results.sweep["name"]]):
+                return
+            write_report(results, own[0] / "report", None, made)
+    except OSError as error:  # a key that may only read is enough for the tables
+        note(f"The report's files could not be put into {source} ({error.strerror}). --to writes them to a folder.")
+    else:
+        note(f"Report: {own[0] / 'report'}" + f", a copy of that in {source}" * is_s3(source))
 
 
 def _write(folder: Path, files: Mapping[str, bytes], outdated: Sequence[str]) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from asqp.addresses import address_error, is_address
+from asqp.addresses import Workdir, address_error, is_address, is_s3
 from asqp.errors import InputError
 from asqp.report.results import Results, results_of, sweep_names
+from asqp.store import files_of as files_of
 from asqp.store import open_store
 from asqp.tracking.read import Log, read_logs
 from asqp.tracking.remote import SCHEME, read_project
@@ -19,12 +20,12 @@ _SUPERSEDED = (
 
 
 def load_results(
-    source: Path | str,
+    source: Workdir | str,
     sweep: str | None = None,
     note: Callable[[str], None] = lambda _: None,
     launch_order: Sequence[str] = (),
 ) -> Results:
-    """The named sweep, or the latest, from a folder that holds W&B runs or from `wandb://ENTITY/PROJECT`.
+    """The named sweep, or the latest, from a folder with W&B runs, a bucket or `wandb://ENTITY/PROJECT`.
 
     The latest is the first of `launch_order` that has a log, or else the one with the newest log.
     """
@@ -58,15 +59,17 @@ def is_superseded(results: Results) -> bool:
     return any(warning["kind"] == "superseded" for warning in results.sweep.get("warnings", ()))
 
 
-def _is_remote(source: Path | str) -> bool:
+def _is_remote(source: Workdir | str) -> bool:
     return str(source).startswith(SCHEME)
 
 
-def _logs(source: Path | str) -> tuple[list[Log], Sequence[object]]:
+def _logs(source: Workdir | str) -> tuple[list[Log], Sequence[object]]:
     if _is_remote(source):
         return read_project(str(source))
+    if is_s3(source):
+        return read_logs(files_of(source).fetch(wandb=True) / "wandb")
     if is_address(str(source)):
-        raise address_error(str(source), "SOURCE")
-    folder = Path(source).expanduser()
+        raise address_error(str(source), "SOURCE", takes_s3=True)
+    folder = Path(str(source)).expanduser()
     # A work directory may hold others, whose sweeps are not its own.
     return read_logs(folder / "wandb" if open_store(folder).exists() else folder)

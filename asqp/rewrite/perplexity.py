@@ -1,9 +1,9 @@
 """The perplexities of the gate's optional fluency check. Each is computed once and stored."""
 
 import threading
-from pathlib import Path
 from typing import Any
 
+from asqp.addresses import Workdir
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.model.locate import Located
@@ -14,7 +14,7 @@ from asqp.store.answers import Answer
 class Perplexity:
     """The model is loaded, on the CPU, when a text's perplexity is first found missing."""
 
-    def __init__(self, model: Located, workdir: Path) -> None:
+    def __init__(self, model: Located, workdir: Workdir) -> None:
         self._model = model
         self._answers = open_store(workdir).answers("perplexities", digest(model.identity))
         self._backbone: Any = None

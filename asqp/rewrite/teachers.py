@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 from unicodedata import normalize
 
+from asqp.addresses import Workdir
 from asqp.config.plugins import plugin_of
 from asqp.data.formats.objects import rows
 from asqp.data.quads import Example, tidy
@@ -35,7 +36,7 @@ class TeacherRequest(NamedTuple):
     #: What follows the colon in `file:PATH` or `api:MODEL`.
     argument: str
     relative_to: Path
-    workdir: Path
+    workdir: Workdir
     tries: int
     gate: str
 
@@ -122,7 +123,7 @@ class BundledTeacher(FileTeacher):
 
 
 def load_teacher(
-    name: str, relative_to: Path = Path(), workdir: Path = Path("runs"), tries: int = 3, gate: str = "full"
+    name: str, relative_to: Path = Path(), workdir: Workdir = Path("runs"), tries: int = 3, gate: str = "full"
 ) -> Teacher:
     """An `api:` teacher stores its replies in `workdir`."""
     title, _, argument = name.partition(":")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Protocol
 
+from asqp.addresses import Workdir
 from asqp.errors import InputError, NoRewrites
 from asqp.hardware import Allocation, Node
 from asqp.plan.plan import Run, Segment
@@ -59,7 +59,7 @@ class Dispatcher:
         store: Store,
         listener: Listener,
         log_runs: Callable[[Sequence[Run]], None],
-        logs: Path,
+        logs: Workdir,
         forecast: Forecast | None,
         stop: StopRequest,
         history: History | None = None,
@@ -177,7 +177,8 @@ class Dispatcher:
         if self._admission:
             self._admission.ended(key)
         if outcome.kind == "blind":
-            self._once(outcome.error, f"Left out: {outcome.error}. Mount the work directory there.")
+            remedy = "" if self._store.is_remote else " Mount the work directory there."
+            self._once(outcome.error, f"Left out: {outcome.error}.{remedy}")
         if key in self._members.out:
             self._member_finished(key, outcome)
         elif key in self._segments:

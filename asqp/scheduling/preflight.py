@@ -81,7 +81,8 @@ def check_room(schedules: Sequence[Schedule], store: Store, placement: Placement
                     f"{'the largest node' if hardware.nodes else 'this machine'} has {memory / 1e9:.0f} GB of memory. "
                     "Use a machine with a GPU, or a smaller model."
                 )
-    check_disk(store.workdir, peak_disk(schedules, store, placement))
+    if not store.is_remote:
+        check_disk(store.files.folder, peak_disk(schedules, store, placement))
 
 
 def peak_disk(schedules: Sequence[Schedule], store: Store, placement: Placement) -> float:

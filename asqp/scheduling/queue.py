@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
+from asqp.addresses import Workdir
 from asqp.hardware import Node
 from asqp.scheduling.stopping import StopRequest
 from asqp.tasks.attempt import DIED, Outcome
@@ -17,7 +17,7 @@ class TaskQueue:
     """Each task runs once, however many need it. This is a `TaskSource`, and the dispatcher has one for its needs."""
 
     def __init__(
-        self, logs: Path, stop: StopRequest, show: Callable[[str | None, object], None], note: Callable[[str], None]
+        self, logs: Workdir, stop: StopRequest, show: Callable[[str | None, object], None], note: Callable[[str], None]
     ) -> None:
         """`show` is given the progress line and a value that changes at each quarter, or `None` at the end."""
         self._logs, self._stop, self._show, self._note = logs, stop, show, note

@@ -24,15 +24,10 @@ class Answers:
         self._locks: dict[str, threading.Lock] = {}
 
     def get(self, key: str, is_valid: Callable[[Answer], bool] = lambda _: True) -> Answer | None:
-        path = self._folder / f"{key}.json"
         try:
-            answer = json.loads(path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+            answer = json.loads(self._read(f"{key}.json"))
+        except (ValueError, RecursionError):
             return None
-        except OSError as error:  # the answer may be whole, so it is not paid for again unasked
-            raise InputError(
-                f"{path}: cannot be read ({error.strerror}). Make it readable, or delete it to have it made again."
-            ) from None
         if not isinstance(answer, dict):
             return None
         checksum = answer.pop("checksum", None)  # asqp 0.4 and earlier wrote none
@@ -45,11 +40,31 @@ class Answers:
             if (answer := self.get(key, is_valid)) is not None:
                 return answer
             try:
-                self._folder.mkdir(parents=True, exist_ok=True)  # before an answer is paid for
+                self._prepare()  # before an answer is paid for
                 answer = ask()
-                publish(self._folder / f"{key}.json", json.dumps(answer | {"checksum": digest([key, answer])}))
+                self._write(f"{key}.json", json.dumps(answer | {"checksum": digest([key, answer])}))
             except OSError as error:
                 raise InputError(
-                    f"{self._folder}: cannot be written ({error.strerror}). Make room, or give another --workdir."
+                    f"{self._shown()}: cannot be written ({error.strerror}). Make room, or give another --workdir."
                 ) from None
             return answer
+
+    def _read(self, name: str) -> bytes:
+        """Empty for a file that is missing."""
+        try:
+            return (path := self._folder / name).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+        except OSError as error:  # the answer may be whole, so it is not paid for again unasked
+            raise InputError(
+                f"{path}: cannot be read ({error.strerror}). Make it readable, or delete it to have it made again."
+            ) from None
+
+    def _write(self, name: str, text: str) -> None:
+        publish(self._folder / name, text)
+
+    def _prepare(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def _shown(self) -> object:
+        return self._folder

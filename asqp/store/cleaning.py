@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+from asqp.addresses import Workdir
 from asqp.config.settings import OUTSIDE
 from asqp.errors import InputError
 from asqp.store import open_store
@@ -13,7 +14,7 @@ from asqp.store.store import CLAIM, END, Store
 
 
 def clean_up(
-    workdir: Path, weights: bool, dry_run: bool, note: Callable[[str], None], outdated: bool = False
+    workdir: Workdir, weights: bool, dry_run: bool, note: Callable[[str], None], outdated: bool = False
 ) -> dict[StoredFile, int]:
     """The files that go, with their sizes. `note` is told of each kept model before it goes.
 
@@ -23,6 +24,9 @@ def clean_up(
     store = open_store(workdir)
     if not store.exists():
         raise InputError(f"{workdir}: this is not a work directory. Give the --workdir of a sweep.")
+    if dry_run:
+        store.files.fetch()
+        store.survey()
     partials = _sizes(iter(store.partials()))  # taking the lock deletes these
     with nullcontext() if dry_run else store.locked():
         found = partials | _sizes(_Cleaning(store, weights, outdated, dry_run, note).unneeded())
@@ -89,7 +93,7 @@ class _Cleaning:
                 "They stay. --outdated deletes them, and with --dry-run lists them."
             )
         for library in ("ray", "tune"):
-            yield from filter(Path.is_file, store.workdir.glob(f"sweeps/*/logs/{library}/**/*"))
+            yield from filter(Path.is_file, store.files.folder.glob(f"sweeps/*/logs/{library}/**/*"))
 
     def _is_outdated(self, sweep: str, training: str) -> bool:
         return sweep not in self._unknown and (sweep, training) not in self._planned

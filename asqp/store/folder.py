@@ -17,7 +17,8 @@ from asqp.errors import InputError
 from asqp.files import publish, publishing
 from asqp.store.answers import Answers
 from asqp.store.checksums import StoredFile
-from asqp.store.store import Store
+from asqp.store.store import TAKEN, Store
+from asqp.store.sweep_files import SweepFiles
 
 
 class FolderStore(Store):
@@ -25,7 +26,7 @@ class FolderStore(Store):
         refuse_address(workdir, "--workdir")
         workdir = workdir.expanduser().resolve()
         self._root = workdir / "store"
-        super().__init__(workdir)
+        super().__init__(workdir, SweepFiles(workdir))
 
     def _file(self, *parts: str) -> Path:
         return self._root.joinpath(*parts)
@@ -54,9 +55,7 @@ class FolderStore(Store):
                 return nullcontext()
             return FileLock(self._root / "lock", fallback_to_soft=False).acquire(blocking=False)
         except Timeout:
-            raise InputError(
-                f"{self.workdir}: another sweep is running here. Wait for it, or give another --workdir."
-            ) from None
+            raise InputError(f"{self.workdir}: {TAKEN}") from None
         except OSError as error:
             # A lock that is a mere file would outlast a launcher that was killed on another node.
             if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):

@@ -151,7 +151,7 @@ def read_history(store: Store, name: str) -> History | None:
 
 
 def launched_sweeps(store: Store) -> set[str]:
-    folders = (path.name for path in store.workdir.glob("sweeps/*") if path.is_dir())
+    folders = (path.name for path in store.files.folder.glob("sweeps/*") if path.is_dir())
     return {*store.documents(HISTORIES), *folders}
 
 

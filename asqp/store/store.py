@@ -2,18 +2,21 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
+from asqp.addresses import Workdir
 from asqp.data.quads import Example
 from asqp.digests import digest
 from asqp.errors import InputError
 from asqp.metrics.f1 import total
+from asqp.model.locate import Located
 from asqp.store.answers import Answers
 from asqp.store.checksums import DamagedFile, StoredFile, read_checked, with_checksum
+from asqp.store.sweep_files import SweepFiles
 from asqp.targets.orders import OrderScores
 from asqp.version import __version__
 
@@ -26,6 +29,7 @@ NO_DEV = -1.0
 CLAIM = "@search"
 #: What the keys of a sweep's runs start with while its search goes on.
 UNTUNED = "untuned"
+TAKEN = "another sweep is running here. Wait for it, or give another --workdir."
 
 
 @dataclass
@@ -43,14 +47,26 @@ def example_key(example: Example) -> str:
     return digest(example.to_json())
 
 
+def checked_rows(file: StoredFile, key: str) -> list[dict[str, Any]]:
+    with suppress(FileNotFoundError, ValueError), file.open("rb") as lines:
+        if digest(rows := [json.loads(line) for line in lines]) == key:
+            return rows
+    raise DamagedFile(file)
+
+
 class Store(ABC):
     """Each file is checked when it is read. A damaged one counts as absent, so that a launch makes it again.
 
     An implementation says where the files are, by the abstract methods. `tests/test_store.py` is the contract.
     """
 
-    def __init__(self, workdir: Path) -> None:
-        self.workdir = workdir
+    #: Whether it is on no disk of the nodes. Writes are then uploads, and models' folders travel through it.
+    is_remote: ClassVar[bool] = False
+
+    def __init__(self, workdir: Workdir, files: SweepFiles) -> None:
+        self.workdir, self.files = workdir, files
+        #: If this is set before the store is locked, it is told from any thread when another launcher has taken over.
+        self.on_lost: Callable[[str], None] = lambda _: None
         #: The files that were found damaged.
         self.damaged: set[StoredFile] = set()
         self._is_locked = False
@@ -98,6 +114,16 @@ class Store(ABC):
     def refresh(self, *runs: str) -> None:
         """Makes what other nodes have written visible, of these runs too."""
 
+    def survey(self) -> None:  # noqa: B027 (a folder needs none)
+        """Says that all runs are about to be looked at. What other nodes write may then be unseen until `refresh`."""
+
+    def add_model(self, model: Located) -> None:  # noqa: B027
+        """Keeps a model's folder for the nodes, if the store is remote."""
+
+    def model(self, identity: str) -> Path | None:
+        """This machine's copy of a folder that was kept."""
+        return None
+
     def exists(self) -> bool:
         return self._file("format.json").exists()
 
@@ -110,18 +136,18 @@ class Store(ABC):
 
     def _marker(self) -> dict[str, Any]:
         """What `format.json` holds, or will hold once the store is created."""
-        if not (path := self._file("format.json")).exists():
-            return {"format": FORMAT, "begun_by": __version__}
         try:
-            return read_checked(path)
-        except DamagedFile:
+            return read_checked(path := self._file("format.json"))
+        except (DamagedFile, NotADirectoryError):
+            if not path.exists():
+                return {"format": FORMAT, "begun_by": __version__}
             raise InputError(
                 f"{path}: the file is damaged. Delete it if asqp 0.5 or later began this work directory, and "
                 f'otherwise write {{"format": {FORMAT}}} into it.'
             ) from None
 
     def sweep_folder(self, name: str) -> Path:
-        return self.workdir / "sweeps" / name
+        return self.files.folder / "sweeps" / name
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -143,7 +169,7 @@ class Store(ABC):
         key = digest(rows)
         if (file := self._file("data", f"{key}.jsonl")).exists():
             with suppress(DamagedFile):
-                self.rows(key)
+                checked_rows(file, key)
                 return key
             self.damaged.add(file)
         self._write(file, "".join(json.dumps(row) + "\n" for row in rows))
@@ -151,11 +177,7 @@ class Store(ABC):
 
     def rows(self, key: str) -> list[dict[str, Any]]:
         """Raises `DamagedFile`. The launcher mends that with `add_rows`."""
-        file = self._file("data", f"{key}.jsonl")
-        with suppress(FileNotFoundError, ValueError), file.open("rb") as lines:
-            if digest(rows := [json.loads(line) for line in lines]) == key:
-                return rows
-        raise DamagedFile(file)
+        return checked_rows(self._file("data", f"{key}.jsonl"), key)
 
     def document(self, kind: str, key: str) -> dict[str, Any] | None:
         """One of the kinds that docs/workdir.md lists, such as `rewrites` or `answers`, if it is there and whole."""
@@ -241,7 +263,8 @@ class Store(ABC):
             return
         claim = self._file("trainings", training, f"kept-by-{sweep}")
         if keep:
-            claim.touch()
+            if not claim.exists():
+                claim.touch()
             return
         claim.unlink(missing_ok=True)
         if not self.claims(training):

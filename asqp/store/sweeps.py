@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+from asqp.addresses import Workdir
+from asqp.store import files_of
+
 STATUS_FILE, STATUS_FORMAT = "status.json", 1
 #: The status file is touched this often, so that a reader on another host can tell a killed launcher from a busy one.
 HEARTBEAT_SECONDS = 5
@@ -23,6 +26,7 @@ def _launched(folder: Path) -> tuple[bool, float]:
         return status.exists(), (status if status.exists() else folder).stat().st_mtime
 
 
-def launch_order(workdir: Path) -> list[str]:
+def launch_order(source: Workdir | str) -> list[str]:
     """The names of a work directory's sweeps, the latest first, or none if no status file says which that is."""
+    workdir = files_of(source).fetch()
     return [folder.name for folder in sweep_folders(workdir)] if any(workdir.glob(f"sweeps/*/{STATUS_FILE}")) else []

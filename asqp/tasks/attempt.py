@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from asqp.chatter import diverted
 from asqp.config.plugins import add_plugins
-from asqp.errors import CaptureFailed, WrongResult
+from asqp.errors import CaptureFailed, InputError, WrongResult
 from asqp.model.allocator import return_freed_memory
 from asqp.plugin_errors import place_in_plugin
 from asqp.tasks.task import OutOfTime, Reporter, Spent, Task, TaskContext
@@ -48,14 +48,22 @@ def run_task(task: Task, context: TaskContext, reporter: Reporter | None = None)
         return_freed_memory()
 
 
+def blindness(context: TaskContext) -> str | None:
+    """Why this node of a cluster does not have the launcher's store, if it does not."""
+    try:
+        return f"cannot see {context.workdir}" if context.marker and not context.store.shows(context.marker) else None
+    except InputError as error:
+        return f"cannot use {error}".removesuffix(".")
+
+
 def attempt(work: Callable[[], Spent | None], context: TaskContext, log: str, keep_stdout: bool = False) -> Outcome:
     """Raises nothing: an exception would cost the worker its process, and with it torch's import."""
-    if context.marker and not context.store.shows(context.marker):  # before the log's folder is made on the wrong disk
-        return Outcome(kind="blind", error=f"the node {socket.gethostname()} cannot see {context.workdir}")
+    if cause := blindness(context):  # before the log's folder is made on the wrong disk
+        return Outcome(kind="blind", error=f"the node {socket.gethostname()} {cause}")
     if context.is_late:
         return Outcome(kind="late")
     try:
-        with diverted(context.logs / log, keep_stdout):
+        with context.store.files.appending(context.logs / log) as path, diverted(path, keep_stdout):
             try:
                 return Outcome(spent=work() or Spent())
             except OutOfTime as stop:

@@ -2,17 +2,22 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, Protocol
 
 from asqp.store.checksums import is_whole_checkpoint
 from asqp.store.store import END, Store
-from asqp.tasks.checkpoints import Saved, restore
+from asqp.tasks.checkpoints import Checkpoints, Saved, restore
 
 #: The store's documents with each epoch's dev F1, by the training key.
 EPOCHS = "epochs"
 
 
 class Selected(Saved, Protocol):
+    checkpoints: Checkpoints
+
     def logged_step(self, step: int | None = None) -> int: ...
 
 
@@ -23,6 +28,7 @@ class BestEpoch:
         """`ends` are the shares of training at which epochs end, and `score` gives dev F1 as the method stands."""
         self._training, self._store, self._key, self._score = training, store, key, score
         self._ends = {training.step_of(share): share for share in ends}
+        self._uploads: list[Future[object]] = []
         kept = store.document(EPOCHS, key) or {}
         #: Dev F1 by step, the seconds that all of those took, and the figures of the whole training.
         self._scores: dict[int, float] = dict(kept.get("scores", ()))
@@ -51,7 +57,7 @@ class BestEpoch:
             self._save_weights(step)
         self._keep()
         if before is not None and before != self._best:
-            self._store.best_checkpoint(self._key, before).unlink(missing_ok=True)
+            self._later(partial(self._store.best_checkpoint(self._key, before).unlink, missing_ok=True))
 
     def end_training(self) -> None:
         """Puts the best weights into the method."""
@@ -62,6 +68,7 @@ class BestEpoch:
         self._figures = method.training_figures() | {"selected_epoch": list(self._ends).index(best) + 1}
         self._is_over = method.saves_weights_only = True
         self._keep()
+        self._wait()
         if best != self._training.step and restore(method, self._store.best_checkpoint(self._key, best)) is None:
             raise RuntimeError("the best epoch's checkpoint is damaged.")
 
@@ -82,13 +89,22 @@ class BestEpoch:
         return are_scored and (best is None or is_whole_checkpoint(store.best_checkpoint(key, best)))
 
     def _save_weights(self, step: int) -> None:
+        self._wait()  # so that copies do not pile up on the node's disk
         method = self._training.method
         method.saves_weights_only = True
         write = method.take_checkpoint(self._training.record)
         method.saves_weights_only = False
-        with self._store.writing(self._store.best_checkpoint(self._key, step)) as stream:
-            write(stream)
+        with ExitStack() as writing:
+            write(writing.enter_context(self._store.writing(self._store.best_checkpoint(self._key, step))))
+            self._later(writing.pop_all().close)
+
+    def _later(self, upload: Callable[[], object]) -> None:
+        self._uploads.append(self._training.checkpoints.later(upload))
+
+    def _wait(self) -> None:
+        while self._uploads:
+            self._uploads.pop(0).result()
 
     def _keep(self) -> None:
         kept = {"scores": sorted(self._scores.items()), "seconds": self._seconds, "figures": self._figures}
-        self._store.add_document(EPOCHS, self._key, kept)
+        self._later(partial(self._store.add_document, EPOCHS, self._key, kept))

@@ -1,6 +1,7 @@
 """Saving a training and taking it up again. A checkpoint that is damaged or cannot be written costs time alone."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -40,6 +41,8 @@ class Checkpoints:
         self._writer: ThreadPoolExecutor | None = None
         #: The write that is under way. It gives what went wrong, if anything.
         self._writing: Future[str | None] | None = None
+        #: Set while no write reads the method's tensors. A remote store has the bytes on a disk before it sends them.
+        self._copied = threading.Event()
         for partial in store.partials(key):  # left by a killed worker
             partial.unlink(missing_ok=True)
 
@@ -55,7 +58,7 @@ class Checkpoints:
 
     def resume(self, until: int) -> None:
         """Takes up the furthest whole checkpoint on the way to the step `until`, if there is one."""
-        self.wait()
+        self.wait_for_tensors()
         store, key, training, started = self._store, self._key, self._training, time.monotonic()
         saved = [(training.step_of(at), store.checkpoint(key, at)) for at in store.checkpoints(key)]
         saved += [(step, store.step_checkpoint(key, step)) for step in store.step_checkpoints(key)]
@@ -72,6 +75,8 @@ class Checkpoints:
 
     def is_due(self, ends_epoch: bool = True) -> bool:
         """By time alone after any step, or with `checkpoint_minutes` at the end of an epoch."""
+        if self._is_uploading:
+            return False
         if self._minutes is not None and (not ends_epoch or self._minutes == 0):
             return ends_epoch
         if self._writing and not self._writing.done():
@@ -80,7 +85,7 @@ class Checkpoints:
 
     def keeps_rung(self) -> bool:
         """For a rung that the task does not stop at."""
-        return self._minutes is not None or self.is_due()
+        return not self._is_uploading and (self._minutes is not None or self.is_due())
 
     def save_step(self) -> None:
         step = self._training.step
@@ -96,6 +101,30 @@ class Checkpoints:
             self._report(writing.result())
             self._training.spent.save_seconds += time.monotonic() - started
 
+    def wait_for_tensors(self) -> None:
+        """Until the method may change. An upload goes on meanwhile."""
+        if self._is_uploading:
+            started = time.monotonic()
+            self._copied.wait()
+            self._training.spent.save_seconds += time.monotonic() - started
+        else:
+            self.wait()
+
+    def wait_at(self, is_last: bool) -> None:
+        """Before scores are stored. A run must not count as finished, or as paused at a rung, without its weights."""
+        self.wait() if is_last else self.wait_for_tensors()
+
+    def later(self, upload: Callable[[], object]) -> Future[object]:
+        """A remote store's writer does this in turn with the checkpoints. For any other it is done at once."""
+        if self._writer and self._store.is_remote:
+            return self._writer.submit(upload)
+        (done := Future[object]()).set_result(upload())
+        return done
+
+    @property
+    def _is_uploading(self) -> bool:
+        return self._store.is_remote and self._writing is not None and not self._writing.done()
+
     def _save(self, file: StoredFile, replaces_below: int) -> None:
         """`replaces_below` is the step below which the checkpoints between rungs are then of no more use."""
         self.wait()
@@ -105,6 +134,7 @@ class Checkpoints:
         training, started = self._training, time.monotonic()
         write = training.method.take_checkpoint(training.record)
         self._log("reached")
+        self._copied.clear()
         if self._writer:
             self._writing = self._writer.submit(self._write, write, file, replaces_below, started)
         else:
@@ -118,6 +148,7 @@ class Checkpoints:
             with self._store.writing(file) as stream:
                 write(stream)
                 size = stream.tell()
+                self._copied.set()
         except (OSError, RuntimeError) as error:  # torch hides the system's error behind one of its own
             if not isinstance(cause := error if isinstance(error, OSError) else error.__context__, OSError):
                 raise
@@ -125,6 +156,7 @@ class Checkpoints:
                 self._store.drop_step_checkpoints(self._key)
             return f"{file.name} could not be written ({cause.strerror}). The run goes on without it."
         finally:
+            self._copied.set()
             self._last = time.monotonic()
             self._took = self._last - started
         self._store.drop_step_checkpoints(self._key, below=replaces_below)

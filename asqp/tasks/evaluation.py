@@ -63,7 +63,7 @@ class EvaluationTask(TrainingTask, frozen=True):
                 if not self.repeat and share in store.measurements(key):
                     continue
                 predictions, measurement = measure(training, run, share, decoded)
-                training.checkpoints.wait()  # so that a run never counts as finished without its weights
+                training.checkpoints.wait_at(share == self.stop)
                 keep(store, key, share, predictions, measurement | {"peak_memory": peak_memory()}, self.repeat)
                 if key in self.evaluations:
                     training.spent.decode_seconds += measurement["eval_seconds"] - _labelling_seconds(training, share)
@@ -74,7 +74,7 @@ class EvaluationTask(TrainingTask, frozen=True):
                 assert decoded
                 answers, seconds = decoded.answers(question.rows, question.decoding, question.with_confidence)
                 figures = _figures(training, share) | {"eval_seconds": seconds, "peak_memory": peak_memory()}
-                training.checkpoints.wait()
+                training.checkpoints.wait_at(share == self.stop)
                 store_answers(store, question, answers, figures)
 
     def _lacking(self, shares: Sequence[float], store: Store) -> list[float]:

@@ -28,7 +28,8 @@ class RewritingTask(Task, frozen=True):
     fluency: tuple[str, str] | None
 
     def run(self, context: TaskContext, reporter: Reporter) -> None:
-        perplexity = Perplexity(Located(*self.fluency), context.workdir) if self.fluency else None
+        judge = self.fluency and Located(context.source(self.fluency[0]), self.fluency[1])
+        perplexity = Perplexity(judge, context.workdir) if judge else None
         self.rewriting(context.store, Gate(self.gate, perplexity))
 
     def rewriting(self, store: Store, gate: Gate) -> Rewriting:

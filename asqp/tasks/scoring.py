@@ -22,7 +22,8 @@ class ScoringTask(Task, frozen=True):
         from asqp.model.entropy import score_orders
 
         torch.set_num_threads(context.threads)
-        backbone = model_cache().backbone(self.scorer, None, context.device(), frozen=False, engine=self.engine)
+        scorer = context.source(self.scorer)
+        backbone = model_cache().backbone(scorer, None, context.device(), frozen=False, engine=self.engine)
         scores = {
             example_key(example): score_orders(backbone, example) for example in map(Example.from_json, self.rows)
         }

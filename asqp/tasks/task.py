@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
+from asqp.addresses import Workdir
 from asqp.config.plugins import Plugin
 from asqp.hardware import has_gpu_driver
 from asqp.store import open_store
@@ -18,7 +19,7 @@ from asqp.store.store import Store
 class TaskContext(BaseModel, frozen=True):
     """Where a task runs, and with what."""
 
-    workdir: Path
+    workdir: Workdir
     #: The folder for what the libraries print.
     logs: Path
     threads: int
@@ -29,10 +30,20 @@ class TaskContext(BaseModel, frozen=True):
     marker: Path | None = None
     #: Whether a node whose GPUs exist for Ray alone trains on its CPU.
     logical_gpus: bool = False
+    #: The launcher's folders of models that a node takes from the store, each with its identity.
+    stored_models: tuple[tuple[str, str], ...] = ()
 
     @property
     def store(self) -> Store:
         return open_store(self.workdir)
+
+    def source(self, model: str) -> str:
+        """What loads a model on this node, given the launcher's name or folder for it."""
+        if (identity := dict(self.stored_models).get(model)) is None:
+            return model
+        if (folder := self.store.model(identity)) is None:
+            raise RuntimeError(f"{self.workdir} lacks the model {model}. The next launch puts it there.")
+        return str(folder)
 
     @property
     def is_late(self) -> bool:

@@ -125,9 +125,11 @@ class Training:
         self._seed_generators()
         self.orders = task.orders(rows, context) if "order" in kind.uses else None
         self._seed_generators()
+        self._backbone = task.backbone and context.source(task.backbone)
+        models = {option: context.source(model) for option, model in task.models.items()}
         self.method: Method = kind.create(
             settings=self.visible(task.settings),
-            options=task.settings.model_copy(update=task.models).options("method"),
+            options=task.settings.model_copy(update=models).options("method"),
             seed=task.seed,
             categories=list(task.categories),
             device=context.device(),
@@ -150,7 +152,7 @@ class Training:
 
     def visible(self, settings: Settings) -> Any:
         """The settings as the method sees them. Its backbone is a name that loads from any folder."""
-        located = settings.model_copy(update={"backbone": self.task.backbone or settings.backbone})
+        located = settings.model_copy(update={"backbone": self._backbone or settings.backbone})
         return METHODS[settings.method].visible_settings(located)
 
     def step_of(self, share: float) -> int:
@@ -168,7 +170,7 @@ class Training:
                 self._pause_if_due(ends_epoch=True)
         self._train_to(share)
         if share == END and self.best_epoch:
-            self.checkpoints.wait()  # a write may still be reading the weights
+            self.checkpoints.wait_for_tensors()  # a write may still be reading the weights
             self.best_epoch.end_training()
         if share == self.task.stop or self.checkpoints.keeps_rung():
             self.checkpoints.save_share(share)
@@ -213,7 +215,7 @@ class Training:
 
     def wait_for_checkpoint(self) -> None:
         self._count_seconds()
-        self.checkpoints.wait()
+        self.checkpoints.wait_for_tensors()
         self._call_began = time.perf_counter()
 
     def _count_seconds(self) -> None:

@@ -43,8 +43,11 @@ def _fitted(name: str) -> str:
 
 
 class Writer:
-    def __init__(self, workdir: Path, options: Wandb, note: Callable[[str], None]) -> None:
-        self._workdir, self._options, self._note = workdir, options, note
+    def __init__(
+        self, workdir: Path, options: Wandb, note: Callable[[str], None], ended: Callable[[Path], None] = lambda _: None
+    ) -> None:
+        """`ended` is given the folder of each log that is whole."""
+        self._workdir, self._options, self._note, self._ended = workdir, options, note, ended
         self._environment = {name: os.environ.get(name) for name in ("WANDB_MODE", "WANDB_DATA_DIR")}
         self._mode, message = choose_mode(options.mode)
         self._started = False
@@ -104,8 +107,9 @@ class Writer:
         if self._mode == "online":
             self.link = run.project_url
         yield run
-        started = time.monotonic()
+        started, folder = time.monotonic(), Path(run.dir).parent
         run.finish(exit_code=int(failed))
+        self._ended(folder)
         if self._mode == "online" and time.monotonic() - started >= _FINISH_SECONDS:  # the log on disk is whole
             self._go_offline("the server stopped answering")
 

@@ -5,6 +5,7 @@ from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
 
+from asqp.addresses import Workdir
 from asqp.data.quads import Example, tidy
 from asqp.digests import digest
 from asqp.registry import register
@@ -25,7 +26,7 @@ class ApiTeacher(Teacher):
 
     argument = "MODEL"
 
-    def __init__(self, model: str, workdir: Path = Path("runs"), tries: int = 3) -> None:
+    def __init__(self, model: str, workdir: Workdir = Path("runs"), tries: int = 3) -> None:
         self.model, self.tries = model, tries
         self.identity = f"api:{model}:{prompts.VERSION}:{tries}"
         self._connection = Connection(model)
