@@ -3,8 +3,11 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -439,3 +442,26 @@ def test_optunas_page_gives_each_trial_its_time(page, serve, released):
     shutil.rmtree(workdir / "wandb")
     trials = json.loads(get(serve(workdir), "/api/studies/0")[1])["trials"]
     assert len(trials) == 2 and not any("datetime_complete" in trial for trial in trials)
+
+
+def test_a_curve_grows_while_its_run_trains(page, serve, tiny_t5, tiny_data, tmp_path):
+    base = f"dataset: {tiny_data}, backbone: {tiny_t5}, recipe: fast, epochs: 3000, batch_size: 6, attack: none"
+    (file := tmp_path / "sweep.yaml").write_text(
+        f"name: live\nbase: {{{base}}}\nseeds: [1]\ndev_every: 20\nresources: {{cpu: 1}}"
+    )
+    (workdir := tmp_path / "runs").mkdir()
+    command = [sys.executable, "-m", "asqp", "sweep", str(file), "--workdir", str(workdir)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as launcher:
+        try:
+            page.goto(serve(workdir))
+            chart, count = page.locator("#live figure"), "document.querySelector('#live polyline').points.length"
+            expect(chart).to_contain_text(re.compile(r"loss \d.*updates/s.*of training left"), timeout=120_000)
+            first, deadline = page.evaluate(count), time.monotonic() + 120
+            while page.evaluate(count) <= first:
+                assert time.monotonic() < deadline
+                page.wait_for_timeout(200)
+            expect(chart.locator("circle").first).to_be_visible()
+            assert launcher.poll() is None
+        finally:
+            launcher.terminate()
+    expect(chart).to_have_count(0)

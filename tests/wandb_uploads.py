@@ -15,6 +15,8 @@ class UploadServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         #: The content of each file by its run and its name, and the runs that were closed.
         self.files, self.closed = {}, set()
+        #: The lines of every run's history.
+        self.history = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def answer(self, query, variables):
@@ -23,14 +25,17 @@ class UploadServer(ThreadingHTTPServer):
         if "mutation CreateRunFiles" in query:
             files = [{"name": n, "uploadUrl": f"{self.url}/{variables['run']}/{n}"} for n in variables["files"]]
             return {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": files}}
-        return {}
+        return {"project": None} if "query ArtifactType" in query else {}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self._body())
+        if self.path == "/graphql" and "mutation CreateArtifact" in body["query"]:
+            return self._send({"errors": [{"message": "this server keeps no artifacts"}]})
         if self.path == "/graphql":
             return self._send({"data": self.server.answer(body["query"], body.get("variables") or {})})
+        self.server.history += body.get("files", {}).get("wandb-history.jsonl", {}).get("content", [])
         if body.get("complete"):
             self.server.closed.add(self.path.split("/")[-2])
         self._send({})

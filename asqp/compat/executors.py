@@ -13,6 +13,7 @@ from asqp.scheduling.placement import MOST_WAITING
 from asqp.scheduling.queue import TaskQueue
 from asqp.scheduling.stopping import StopRequest
 from asqp.tasks.attempt import Outcome, run_task
+from asqp.tasks.readings import Reading
 from asqp.tasks.rewriting import RewritingTask
 from asqp.tasks.task import Reporter, Spent, Task, TaskContext
 
@@ -105,6 +106,9 @@ class JobSource:
 
     def progressed(self, key: str, share: float) -> None:
         self._source.progressed(key, share)
+
+    def read(self, key: str, reading: Reading) -> None:
+        pass
 
     def noted(self, key: str, text: str) -> None:
         if self._watch:

@@ -99,6 +99,15 @@ class Prune:
     bracket: Annotated[StrictInt, Field(ge=2, le=256), takes("a number of cells from 2 to 256"), Key(
         "A stratum with more cells is dealt into brackets of at most this size, which bounds the paused runs on disk",
     )] = 16
+    rule: Annotated[str, one_of("percentile", "halving", "wilcoxon"), Key(
+        "Which of Optuna's pruners decides: `percentile`, `halving` or `wilcoxon`",
+    )] = "percentile"
+    p: Annotated[StrictFloat, Field(gt=0, le=0.5), takes("a probability above 0 and up to 0.5"), Key(
+        "Under `wilcoxon`, a cell stops if the test's p-value is below this",
+    )] = 0.01
+    by: Annotated[str, one_of("share", "updates"), Key(
+        "What a stratum's cells have in common at a rung: the `share` of their own training, or their `updates`",
+    )] = "share"
 
 
 @dataclass(frozen=True)
@@ -267,6 +276,9 @@ class Spec:
         takes(f"a list, such as [{_NAMING}]"),
         Key("`{when: selector, name: text}`: [what tables and figures call cells](reports.md#tables-for-a-paper)"),
     ] = ()
+    dev_every: Annotated[Annotated[StrictInt, Field(ge=1, le=10**6), takes("a number of epochs from 1 up")] | None, Key(
+        "Also score dev after every so many epochs, [for the curves alone](monitoring.md#live-curves)",
+    )] = None
 # fmt: on
 
 

@@ -9,6 +9,7 @@ from asqp.hardware import Hardware, Node
 from asqp.scheduling.gpus import Probe, probe_gpus
 from asqp.scheduling.stopping import StopRequest
 from asqp.tasks.attempt import Outcome
+from asqp.tasks.readings import Reading
 from asqp.tasks.task import Task, TaskContext
 
 
@@ -25,6 +26,8 @@ class TaskSource(Protocol):
     def started(self, key: str, node: str) -> None: ...
 
     def progressed(self, key: str, share: float) -> None: ...
+
+    def read(self, key: str, reading: Reading) -> None: ...
 
     def noted(self, key: str, text: str) -> None: ...
 

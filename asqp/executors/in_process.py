@@ -18,7 +18,7 @@ class InProcessExecutor(Executor):
 
         while not source.tick(None) and (task := source.next_task()):
             source.started(task.key, socket.gethostname())
-            reporter = Reporter(partial(progressed, task.key), partial(source.noted, task.key))
+            reporter = Reporter(*(partial(tell, task.key) for tell in (progressed, source.noted, source.read)))
             source.finished(task.key, self.attempt(task, reporter))
 
     def attempt(self, task: Task, reporter: Reporter) -> Outcome:

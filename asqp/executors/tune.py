@@ -1,6 +1,7 @@
 """Running tasks as Ray Tune trials. Import this only once Ray is set up."""
 
 import base64
+import json
 import pickle
 import time
 from collections import deque
@@ -15,33 +16,30 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from asqp.executors.avoided_nodes import AvoidedNodes
+from asqp.executors.courier import Courier
 from asqp.executors.executor import TaskSource, context_for
 from asqp.executors.local_ray import environment
 from asqp.executors.nodes import avoiding, live_nodes, this_node
 from asqp.model.allocator import keep_freed_memory
 from asqp.tasks.attempt import DIED, Outcome, attempt, run_task
+from asqp.tasks.readings import Reading
 from asqp.tasks.task import Reporter, TaskContext
 
-_REPORT_SECONDS = 2
 _NODE_SECONDS = 5
 
 
 def _trial(config: dict[str, Any]) -> None:
     task, context = pickle.loads(base64.b64decode(config["task"]))
-    reported = time.monotonic()
-
-    def report(share: float) -> None:
-        nonlocal reported
-        if time.monotonic() - reported > _REPORT_SECONDS:
-            tune.report({"share": share})
-            reported = time.monotonic()
-
     keep_freed_memory()
-    identity, name = this_node()
-    tune.report({"node": name, "node_id": identity})
-    reporter = Reporter(report, lambda text: tune.report({"note": text}))
+    (identity, name), courier = this_node(), Courier(tune.report)
+    courier.send(node=name, node_id=identity)
+    reporter = Reporter(
+        progress=lambda share: courier.update(share=share),
+        note=lambda text: courier.send(note=text),
+        reading=lambda reading: courier.update(reading=json.dumps(reading)),
+    )
     outcome = attempt(partial(run_task, task, context, reporter), context, task.log)
-    tune.report({"outcome": outcome.model_dump_json()})
+    courier.finish(outcome=outcome.model_dump_json())
     if outcome.spoils_worker:  # Tune gives the next task a new one
         raise RuntimeError(outcome.error)
 
@@ -77,6 +75,8 @@ class _TaskSearcher(Searcher):
             self._source.started(key, result["node"])
         if "share" in result:
             self._source.progressed(key, result["share"])
+        if "reading" in result:
+            self._source.read(key, Reading(*json.loads(result["reading"])))
         if "note" in result:
             self._source.noted(key, result["note"])
         if "outcome" in result:
@@ -121,12 +121,23 @@ class _Queue(FIFOScheduler):
             self._trials = deque(trial for trial in self._trials if trial.status == Trial.PENDING)
             for trial in filter(self._searcher.withdraws, self._trials):
                 tune_controller.stop_trial(trial)
+            _forget_ended(tune_controller._tune_controller)
         while self._trials and self._trials[0].status != Trial.PENDING:
             self._trials.popleft()
         return self._trials[0] if self._trials else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
+
+
+def _forget_ended(controller: Any) -> None:
+    """Tune keeps every trial for its table of results, which nothing here reads. It wants one to make that of."""
+    trials = controller.get_trials()
+    ended = {trial for trial in trials[1:] if trial.is_finished() and trial not in controller._trial_to_actor}
+    trials[:] = [trial for trial in trials if trial not in ended]
+    for kept in (controller._stopped_trials, controller._failed_trials, controller._trials_to_cache):
+        kept -= ended
+    controller._pending_trials_list[:] = [trial for trial in controller._pending_trials_list if trial not in ended]
 
 
 class _Ticker(tune.Stopper):

@@ -95,7 +95,7 @@ def _reasons(stages: Stages, store: Store) -> dict[Run, str]:
         key = min(run.models, key=lambda key: (key in planned, key in begun and store.has_weights(key), key in begun))
         saved = store.checkpoints(key) if key in begun else []
         # Final weights cannot be scored at a rung.
-        scored = set(schedule.prune.rungs) <= schedule.records[run.key].scores.keys()
+        scored = set(schedule.rungs_of(run.cell)) <= schedule.records[run.key].scores.keys()
         if key in planned:
             reasons[run] = "shared"
         elif END in saved and scored:

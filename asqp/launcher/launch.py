@@ -181,6 +181,7 @@ class _Launch:
             )
             last.enter_context(closing(logger))
             last.callback(logger.log_sweep)
+            self._reporter.log_live = logger.log_live
             self._introduce(preparation, display.note)
 
             if (search := stages.search) and search.pending():

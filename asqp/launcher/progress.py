@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from asqp.hardware import Node
 from asqp.launcher.display import Display
 from asqp.launcher.status_file import RunningTask, StatusFile
+from asqp.plan.plan import Run
 from asqp.scheduling.forecast import Forecast
 from asqp.scheduling.schedule import Schedule
+from asqp.tasks.readings import Reading
 
 #: An update takes longer in a larger sweep. It is made so much more seldom that its share of the time stays small.
 _REST = 30
@@ -24,6 +26,8 @@ class ProgressReporter:
         links: Callable[[], dict[str, str | None]],
     ) -> None:
         self.display, self.status, self.forecast, self._links = display, status, forecast, links
+        #: Is given each reading of the model whose curves a run's log has.
+        self.log_live: Callable[[Run, Reading], None] = lambda _, __: None
         self._updated_at = self._cost = 0.0
         self._news = False
         self._activity: str | None = None
@@ -41,6 +45,15 @@ class ProgressReporter:
 
     def running(self, key: str, share: float, node: str | None = None) -> None:
         self.status.running.setdefault(key, RunningTask(share, node)).share = share
+
+    def show_reading(self, key: str, runs: Sequence[Run], task: str, reading: Reading | None) -> None:
+        readings = self.status.running[key].readings if key in self.status.running else {}
+        if reading is None:
+            readings.pop(task, None)
+            return
+        readings[task] = reading
+        for run in (run for run in runs if run.models[0] == task):
+            self.log_live(run, reading)
 
     def ended(self, key: str) -> None:
         self.status.running.pop(key, None)

@@ -8,7 +8,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from asqp.scheduling.search.describe import described_studies
 from asqp.scheduling.search.schedule import SearchSchedule
 from asqp.store.store import NO_DEV
 from asqp.store.sweeps import HEARTBEAT_SECONDS, STATUS_FILE, STATUS_FORMAT
+from asqp.tasks.readings import Reading
 
 
 @dataclass
@@ -31,6 +32,8 @@ class RunningTask:
     #: The share of its training that is done.
     share: float
     node: str | None = None
+    #: The latest of each of its models that is training, which are several for an ensemble.
+    readings: dict[str, Reading] = field(default_factory=dict)
 
 
 class StatusFile:
@@ -144,5 +147,6 @@ class StatusFile:
         if status == "pending" and run.training_key in self._began:
             row["started"] = self._began[run.training_key]
         if status == "pending" and (task := self.running.get(run.training_key)):
-            return row | {"status": "running", "share": task.share, "node": task.node}
+            live = {"live": next(iter(task.readings.values()))._asdict()} if task.readings else {}
+            return row | {"status": "running", "share": task.share, "node": task.node} | live
         return row | ({"error": record.error} if status == "failed" else {})

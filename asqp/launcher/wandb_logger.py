@@ -1,16 +1,17 @@
 """What a sweep puts into W&B, and when.
 
 Logs are written from the store once a run has ended. A lost or torn log is therefore written again by the
-next launch, and no worker needs the user's key.
+next launch, and no worker needs the user's key. An online log is opened sooner, for its curves.
 """
 
 import json
 import math
 import re
 import secrets
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -27,10 +28,13 @@ from asqp.scheduling.search.describe import described_studies
 from asqp.scheduling.search.schedule import SearchSchedule
 from asqp.store.checksums import DamagedFile
 from asqp.store.store import END, NO_DEV, Store
+from asqp.tasks.readings import Reading
 from asqp.tracking.read import read_logs
 from asqp.tracking.torn import later_sweep_logs
 from asqp.tracking.write import WRITE_ERRORS, Writer
 
+#: What an online log shows of a reading, beside its curves.
+_GAUGES = ("updates_per_second", "gpu_bytes")
 _LONGEST_ENTRY = 100_000
 #: Of a method's curve, between two measurements.
 _MOST_POINTS = 200
@@ -38,10 +42,19 @@ _MOST_POINTS = 200
 _OWN_NAMES = re.compile(
     r"(_|(dev|test|adv|standard|eval)_).*|train_(sentences|examples|seconds|cut_off)|step|status|share|error|updates|gap"
     r"|orders|device|engine|threads|diagnosis|predictions|sentence_counts|transfer(\d+_.*)?|epoch_dev_f1|selected_epoch"
-    r"|peak_memory|trained_parameters|members|labelling|rejected_labels"
+    r"|updates_per_second|gpu_bytes|peak_memory|trained_parameters|members|labelling|rejected_labels"
 )
 #: Of a measurement's entries, those that a log has in another form or not at all.
-_NOT_IN_SUMMARY = ("scores", "loss", "logged", "dev_thresholds", "epoch_scores", "selection_seconds")
+_NOT_IN_SUMMARY = (
+    "scores",
+    "loss",
+    "logged",
+    "dev_thresholds",
+    "epoch_scores",
+    "selection_seconds",
+    "curve_seconds",
+    "dev_counts",
+)
 
 
 def _standing(key: str, status: str, share: float | None, dev_f1: float | None) -> object:
@@ -82,7 +95,9 @@ class WandbLogger:
         self._thread = ThreadPoolExecutor(1)  # Tune goes on while a log is written
         #: What could not be written, and why.
         self._unwritten: list[tuple[Callable[[], None], str]] = []
-        self._writes: list[Future[None]] = []
+        self._writes: deque[Future[None]] = deque()
+        #: The latest reading of each run that the thread has yet to log.
+        self._readings: dict[Run, Reading] = {}
 
         logs, torn = read_logs(store.files.folder / "wandb")
         # A failure is this launch's own, so an earlier one's log does not stand for it.
@@ -108,7 +123,7 @@ class WandbLogger:
     def log_runs(self, runs: Iterable[Run]) -> None:
         """Logs those that have ended and have no log yet."""
         for run in runs:
-            schedule = self._search if run.dev_only and self._search else self._schedule
+            schedule = self._schedule_of(run)
             status = schedule.status(run)
             share = {"finished": END, "pruned": schedule.verdicts[run.cell].reach}.get(status)
             standing = _standing(run.key, status, share, schedule.records[run.key].final)
@@ -116,6 +131,17 @@ class WandbLogger:
                 self._logged.add(standing)
                 error, label = schedule.records[run.key].error, schedule.plan.labels[run.cell]
                 self._submit(partial(self._write_run, run, label, status, share, error))
+
+    def log_live(self, run: Run, reading: Reading) -> None:
+        """An online log is opened at its run's first reading. If the thread is behind, it skips to the latest."""
+        if self._writer.is_online:
+            is_queued, self._readings[run] = run in self._readings, reading
+            if not is_queued:
+                label = self._schedule_of(run).plan.labels[run.cell]
+                self._queue(partial(self._write_live, run, label))
+
+    def _schedule_of(self, run: Run) -> Schedule:
+        return self._search if run.dev_only and self._search else self._schedule
 
     def log_sweep(self) -> None:
         """Logs the plan and how it stands, unless the last such log says the same."""
@@ -146,7 +172,12 @@ class WandbLogger:
             future.result()
 
     def _submit(self, write: Callable[[], None]) -> None:
-        self._writes.append(self._thread.submit(self._write, write))
+        self._queue(partial(self._write, write))
+
+    def _queue(self, work: Callable[[], None]) -> None:
+        while self._writes and self._writes[0].done() and not self._writes[0].exception():
+            self._writes.popleft()
+        self._writes.append(self._thread.submit(work))
 
     def _write(self, write: Callable[[], None]) -> None:
         try:
@@ -155,6 +186,24 @@ class WandbLogger:
             self._note(str(error))
         except WRITE_ERRORS as error:
             self._unwritten.append((write, getattr(error, "strerror", None) or type(error).__name__))
+
+    def _write_live(self, run: Run, label: str) -> None:
+        reading = self._readings.pop(run, None)
+        with suppress(*WRITE_ERRORS):  # the run's whole log is written at its end in any case
+            if reading and self._writer.is_online:
+                rows: list[dict[str, float]] = [{"step": step, "loss": loss} for step, loss in reading.losses]
+                rows += [{"step": step, "epoch_dev_f1": score} for step, score in reading.dev_f1]
+                gauges = {name: value for name in _GAUGES if (value := getattr(reading, name)) is not None}
+                rows.append({"step": reading.step} | gauges)
+                self._writer.write_live(**self._heading(run, label), history=sorted(rows, key=lambda row: row["step"]))
+
+    def _heading(self, run: Run, label: str) -> dict[str, Any]:
+        name, keys = self._plan.spec.name, {"key": run.key, "training_key": run.training_key}
+        config = (
+            run.cell.settings.effective() | run.position | keys | {"sweep": name, "profile": self._plan.file.profile}
+        )
+        kind = "trial" if run.dev_only else "run"
+        return {"name": f"{label} {run.tag}", "group": f"{name}: {label}", "config": config, "kind": kind}
 
     def _write_run(self, run: Run, label: str, status: str, share: float | None, error: str | None) -> None:
         measured = [found for at, found in self._store.measurements(run.key).items() if at <= (share or END)]
@@ -169,6 +218,7 @@ class WandbLogger:
         if last and status != "failed":
             summary |= last["scores"] | {name: last[name] for name in last if name not in _NOT_IN_SUMMARY}
             times = [(found["step"], found["eval_seconds"] + found.get("selection_seconds", 0)) for found in measured]
+            times[-1] = times[-1][0], times[-1][1] + last.get("curve_seconds", 0)
             summary["eval_seconds"] = sum(seconds for _, seconds in times)
             summary["peak_memory"] = max(found.get("peak_memory", 0) for found in measured) or None
             summary |= {"dev_curve": json.dumps(dev_curve), "eval_curve": json.dumps(times)}
@@ -179,16 +229,10 @@ class WandbLogger:
         if len(summary.get("sentence_counts", "")) > _LONGEST_ENTRY:  # the table of predictions has them too
             del summary["sentence_counts"]
         self._writer.write_run(
-            name=f"{label} {run.tag}",
-            group=f"{spec.name}: {label}",
-            config=run.cell.settings.effective()
-            | run.position
-            | {"key": run.key, "training_key": run.training_key}
-            | {"sweep": spec.name, "profile": self._plan.file.profile},
+            **self._heading(run, label),
             history=[*(history[step] for step in sorted(history)), *logged],
             summary={name: value for name, value in summary.items() if value is not None},
             predictions=[self._table_row(row) for row in predictions],
-            kind="trial" if run.dev_only else "run",
         )
 
     def _table_row(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -223,6 +267,8 @@ class WandbLogger:
                 "runs": [run.position | {"key": run.key, "status": schedule.status(run)} for run in runs],
                 "decisions": [decision._asdict() for decision in schedule.verdicts[cell].decisions],
             }
+            # Under `prune.by: updates`, a rung is another share of each cell's training.
+            | ({"pruned_at": schedule.verdicts[cell].reach} if schedule.verdicts[cell].pruned else {})
             | ({"untuned": cell.untuned.effective()} if cell.untuned else {})
             | cell_fields(cell)
             for cell, runs in plan.runs_of.items()

@@ -101,6 +101,10 @@ class DynamicOrderTemplates(ViewingMethod):
         super().restore(state)
         self._count_with(state["counter"], state["template"]["meanings"])
 
+    def losses_so_far(self) -> Sequence[float]:
+        first = self._counted["progress"]["losses"] if self._counted else self._first.progress.losses
+        return [*first, *super().losses_so_far()] if self._counted else first
+
     def training_figures(self) -> dict[str, Any]:
         from asqp.model.train import Progress
 

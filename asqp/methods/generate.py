@@ -192,6 +192,10 @@ class Generate(DetailedMethod):
         own = {"train_cut_off": self._trainer.cut_off, "engine": self._backbone.engine}
         return self._trainer.progress.figures() | own | {"trained_parameters": self._trainer.parameters}
 
+    def losses_so_far(self) -> Sequence[float]:
+        assert self._trainer
+        return self._trainer.progress.losses
+
     def engine_note(self) -> str | None:
         return self._backbone.engine_note()
 

@@ -182,6 +182,10 @@ class Method(Component):
         """Entries for a measurement, which go before the task's own."""
         return {}
 
+    def losses_so_far(self) -> Sequence[float] | None:
+        """Of each update, as far as they are known without waiting for the device."""
+        return None
+
     def engine_note(self) -> str | None:
         """Why it runs on another engine than the sweep asked for."""
         return None

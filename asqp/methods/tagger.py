@@ -162,6 +162,10 @@ class Tagger(DetailedMethod):
         own = {"train_cut_off": self._cut_off, "engine": "plain", "trained_parameters": self._trainer.parameters}
         return self._trainer.progress.figures() | own
 
+    def losses_so_far(self) -> Sequence[float]:
+        assert self._trainer
+        return self._trainer.progress.losses
+
     def _build(self, source: "EncoderSource") -> None:
         import torch
 

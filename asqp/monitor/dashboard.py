@@ -14,7 +14,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from asqp.addresses import Workdir
 from asqp.errors import InputError
-from asqp.monitor import standing, summary, view
+from asqp.monitor import running, standing, summary, view
 from asqp.monitor.background import Latest, Tables, answers, fetch
 from asqp.monitor.live_tables import with_status
 from asqp.monitor.logged import LogIndex
@@ -105,7 +105,9 @@ class Dashboard:
             # While a sweep runs, there are always moments at which a log is yet to come or half written.
             values["trouble"] = self._readers(name).trouble if status["state"] != "running" else ""
             values["has_report"] = _has_report(self._workdir / "sweeps" / name)
-        page = self._template.render(summary=summary, view=view, standing=standing, address=_address, **values)
+        page = self._template.render(
+            running=running, summary=summary, view=view, standing=standing, address=_address, **values
+        )
         return Reply(page.encode(), "text/html; charset=utf-8")
 
     def _pruning(self, status: Status) -> Explanation:

@@ -1,7 +1,7 @@
 """A status for the terminal."""
 
 from asqp.errors import printable
-from asqp.monitor import summary
+from asqp.monitor import running, summary
 from asqp.monitor.status import Status
 
 _LISTED = 10
@@ -12,8 +12,11 @@ def status_text(status: Status) -> str:
     lines += filter(None, (summary.trial_counts(status), summary.run_counts(status), summary.best(status)))
     if nodes := status["nodes"]:
         lines.append(f"Nodes: {sum(node['jobs'] > 0 for node in nodes)} of {len(nodes)} in use")
-    running = summary.runs_that_are(status, "running")
-    lines += _listed("Running", [f"{run['share']:4.0%}  {name}  on {run['node']}" for name, run in running])
+    busy = [
+        f"{run['share']:4.0%}  {name}  on {run['node']}" + (f": {said}" if (said := running.figures(run)) else "")
+        for name, run in summary.runs_that_are(status, "running")
+    ]
+    lines += _listed("Running", busy)
     waiting = summary.runs_that_are(status, "waiting")
     lines += _listed("Waiting at a rung", [f"{run['waiting_at']:4.0%}  {name}" for name, run in waiting])
     lines += _listed("Failed", [f"{name}: {run['error']}" for name, run in summary.runs_that_are(status, "failed")])

@@ -21,6 +21,7 @@ from asqp.plan.grid import Cell, Defaults, expand, varied
 from asqp.plan.inputs import Inputs
 from asqp.plan.keys import keys_for, member_keys
 from asqp.plan.outside import PATH
+from asqp.plan.rungs import own_rungs
 from asqp.store import open_store
 from asqp.store.history import run_tag
 from asqp.store.identities import identity_in, pinned_models, with_first_seen
@@ -121,6 +122,14 @@ class Plan:
     @cached_property
     def runs(self) -> list[Run]:
         return [run for runs in self.runs_of.values() for run in runs]
+
+    def rungs_of(self, cell: Cell) -> tuple[float, ...]:
+        """The sweep's rungs, as shares of this cell's training."""
+        return self._own_rungs.get(cell, self.spec.prune.rungs)
+
+    @cached_property
+    def _own_rungs(self) -> dict[Cell, tuple[float, ...]]:
+        return own_rungs(self.runs_of, self.spec.prune, self.inputs)
 
     @cached_property
     def labels(self) -> dict[Cell, str]:

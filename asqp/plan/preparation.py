@@ -43,9 +43,10 @@ class Preparation(RunSentences):
 
     def task(self, segment: Segment, slots: int = 1) -> EvaluationTask | VotingTask:
         """What it needs comes in even pieces for `slots` workers."""
-        first, spec = segment.runs[0], self._plan.spec
+        first = segment.runs[0]
         settings = first.cell.settings
-        rungs = list(spec.prune.rungs if segment.rungs is None else segment.rungs) * (settings.method not in UNTRAINED)
+        rungs = list(self._plan.rungs_of(first.cell) if segment.rungs is None else segment.rungs)
+        rungs *= settings.method not in UNTRAINED
         evaluations = {run.key: self._scored_run(run) for run in segment.runs}
         common: dict[str, Any] = {
             "key": first.training_key,
@@ -93,6 +94,7 @@ class Preparation(RunSentences):
             "scorer_key": scorer_key,
             "checkpoint_minutes": spec.checkpoint_minutes,
             "ranked": segment.ranked,
+            "dev_every": None if settings.method in UNTRAINED else spec.dev_every,
         }
 
     def _members(
@@ -114,7 +116,7 @@ class Preparation(RunSentences):
                 selection=selection,
                 stop=stop,
                 bystanders=self._bystanders(key),
-                rungs=list(self._plan.spec.prune.rungs),
+                rungs=list(self._plan.rungs_of(first.cell)),
                 repeat=repeat,
             )
             for number, key in enumerate(first.members)
@@ -141,7 +143,7 @@ class Preparation(RunSentences):
             if (settings.is_vote or settings.self_trains or settings.api_labeller) and not self._is_finished(run):
                 self._labelling(run, progress)
                 if settings.is_vote:
-                    self._questions.for_vote(run, self._scored_run(run), [*self._plan.spec.prune.rungs, END])
+                    self._questions.for_vote(run, self._scored_run(run), [*self._plan.rungs_of(run.cell), END])
                 elif settings.method == PROMPT:
                     self.labellers.prompted(run, self._scored_texts([run]), progress)
 

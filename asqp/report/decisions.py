@@ -16,7 +16,8 @@ from asqp.config.settings import UNTRAINED
 from asqp.config.spec import Prune
 from asqp.plan.axes import key
 from asqp.report.table import Table, number
-from asqp.scheduling.pruning import cut_off, dealt, share_kept
+from asqp.scheduling.pruners import reduction_factor
+from asqp.scheduling.pruning import cut_off, dealt, share_by_rank
 
 Entry = Mapping[str, Any]
 #: Why a cell goes on, by the `reason` of its decision.
@@ -69,9 +70,11 @@ def explain_pruning(sweep: Entry, chosen: Container[int] | None = None) -> Expla
                 ranked = [cells[index] for index in members if cells[index]["settings"].get("method") not in UNTRAINED]
                 rulings += _cell_rulings(name, ranked, names, prune, keep)
         rule = {
-            "Rule": _rule(prune.rungs, keep),
+            "Rule": _rule(prune, keep),
             "Stratum": _stratum(prune, [len(members) for _, members in strata]),
-            "Cut-off": "It is the lowest dev F1 that goes on by rank, and each stratum has its own at each rung.",
+            "Cut-off": "There is none, since the test also weighs how evenly a cell is behind."
+            if prune.rule == "wilcoxon"
+            else "It is the lowest dev F1 that goes on by rank, and each stratum has its own at each rung.",
             "Protected": _protected(cells),
         }
         if example := _example(rulings):
@@ -99,7 +102,8 @@ def named_strata(cells: Sequence[Entry], within: Sequence[str]) -> list[tuple[st
 
 def _prune(sweep: Entry) -> Prune:
     if logged := sweep.get("prune"):
-        return Prune(tuple(logged["rungs"]), logged["keep"], (), tuple(logged["within"]), logged["bracket"])
+        later = {name: logged[name] for name in ("rule", "p", "by") if name in logged}
+        return Prune(tuple(logged["rungs"]), logged["keep"], (), tuple(logged["within"]), logged["bracket"], **later)
     rungs = sorted({decision["rung"] for cell in sweep["cells"] for decision in cell["decisions"]})
     return Prune(tuple(rungs), within=tuple(sweep.get("within", Prune.within)))
 
@@ -113,7 +117,7 @@ def _cell_rulings(
         name = stratum + f", bracket {position} of {len(brackets)}" * (len(brackets) > 1)
         for rung in prune.rungs:
             decisions = [_decision(cell, rung) for cell in live]
-            lowest = None if keep is None else _cut_off(decisions, keep)
+            lowest = None if keep is None or prune.rule == "wilcoxon" else _cut_off(decisions, prune)
             yield from _ranked(
                 [
                     Ruling(name, _name(cell, names), rung, d["score"], lowest, d["kept"], d["reason"])
@@ -130,14 +134,15 @@ def _name(cell: Entry, names: Sequence[str]) -> str:
     return ": ".join(filter(None, [cell.get("name"), label(cell["settings"], names)]))
 
 
-def _cut_off(decisions: Sequence[Entry | None], keep: float) -> float | None:
+def _cut_off(decisions: Sequence[Entry | None], prune: Prune) -> float | None:
     """Of one bracket at one rung, once it has been ranked. `None` stands for a cell that is still undecided."""
     scored = [decision for decision in decisions if decision and decision["score"] is not None]
     was_ranked = any(decision["reason"] in ("rank", "unranked") for decision in filter(None, decisions))
-    if not scored or share_kept(len(decisions), keep) >= 1 or not (was_ranked or len(scored) == len(decisions)):
+    if not scored or share_by_rank(len(decisions), prune) >= 1 or not (was_ranked or len(scored) == len(decisions)):
         return None
     # After the ranking, a cell is undecided only if it is below the cut-off and its augmented twin may yet save it.
-    return cut_off([decision["score"] for decision in scored] + [-math.inf] * decisions.count(None), keep)
+    scores = [decision["score"] for decision in scored] + [-math.inf] * decisions.count(None)
+    return cut_off(scores, share_by_rank(len(scores), prune))
 
 
 def _trial_rulings(study: Entry) -> Iterator[Ruling]:
@@ -166,13 +171,21 @@ def _ranked(rulings: list[Ruling]) -> list[Ruling]:
     return sorted(rulings, key=lambda ruling: math.inf if ruling.dev_f1 is None else -ruling.dev_f1)
 
 
-def _rule(rungs: Sequence[float], keep: float | None) -> str:
-    best = "best" if keep is None else f"best {_percent(keep)}, rounded up,"
-    return (
-        f"At {_listed(list(map(_percent, rungs)))} of training (the rung{'s' * (len(rungs) > 1)}), the cells of each "
-        f"stratum are ranked by their mean dev F1 over the seeds. The {best} go on with their ties, and the rest are "
-        "pruned."
+def _rule(prune: Prune, keep: float | None) -> str:
+    of = "the updates of the stratum's shortest training" if prune.by == "updates" else "training"
+    ranking = (
+        f"At {_listed(list(map(_percent, prune.rungs)))} of {of} (the rung{'s' * (len(prune.rungs) > 1)}), the cells "
+        "of each stratum are ranked by their mean dev F1 over the seeds."
     )
+    if prune.rule == "wilcoxon" and keep != 1:
+        return (
+            f"{ranking} A cell is pruned if a signed-rank test over the dev sentences puts it behind the best, with p "
+            f"below {prune.p:g}."
+        )
+    best = "best" if keep is None else f"best {_percent(keep)}, rounded up,"
+    if prune.rule == "halving" and keep != 1:
+        best = f"best 1 in {reduction_factor(prune.keep)}, rounded down but at least one,"
+    return f"{ranking} The {best} go on with their ties, and the rest are pruned."
 
 
 def _stratum(prune: Prune, sizes: Sequence[int]) -> str:
@@ -244,7 +257,7 @@ def _table(sweep: Entry, rulings: Sequence[Ruling]) -> Table:
         for ruling in rulings
     ]
     notes = ["Dev F1 at the rung, in percent, as the mean over the seeds."]
-    if any(ruling.cut_off is None for ruling in rulings):
+    if any(ruling.cut_off is None for ruling in rulings) and _prune(sweep).rule != "wilcoxon":
         notes.append("A cut-off is blank where it is not known, or where so few cells are left that all go on.")
     return Table(
         title=f"Pruning decisions: {sweep['name']}, profile {sweep['profile']}",

@@ -255,6 +255,7 @@ def results_of(logs: Sequence[Log], name: str, note: Callable[[str], None] = lam
     shown: list[_Shown] = []
     for index, cell in enumerate(sweep["cells"]):
         rung = next((decision["rung"] for decision in cell["decisions"] if not decision["kept"]), None)
+        rung = cell.get("pruned_at", rung)
         shown += [
             (index, run, _attempt(attempts.get(run["key"], []), run["status"], rung, head)) for run in cell["runs"]
         ]

@@ -20,6 +20,7 @@ from asqp.scheduling.stopping import StopRequest
 from asqp.store.history import History
 from asqp.store.store import Record, Store
 from asqp.tasks.attempt import DIED, Outcome
+from asqp.tasks.readings import Reading
 from asqp.tasks.task import Task
 
 
@@ -39,6 +40,9 @@ class Listener(Protocol):
     def show(self, activity: str | None, change: object) -> None: ...
 
     def running(self, key: str, share: float, node: str | None = None) -> None: ...
+
+    def show_reading(self, key: str, runs: Sequence[Run], task: str, reading: Reading | None) -> None:
+        """`task` is `key`, or that of a member of its ensemble. `None` says that the member has ended."""
 
     def ended(self, key: str) -> None: ...
 
@@ -164,6 +168,10 @@ class Dispatcher:
         for segment in self._served(key):
             self._show(segment, key, share)
 
+    def read(self, key: str, reading: Reading) -> None:
+        for segment in self._served(key):
+            self._listener.show_reading(segment.training_key, () if segment.repeat else segment.runs, key, reading)
+
     def noted(self, key: str, text: str) -> None:
         segments = self._served(key)
         self._listener.note(f"{self._name(segments[0].runs[0])}: {text}" if segments else text)
@@ -206,6 +214,7 @@ class Dispatcher:
         if segments and self._forecast:
             self._forecast.learn(segments[0], outcome.spent, of_member=True)
         for segment in segments:
+            self._listener.show_reading(segment.training_key, (), key, None)
             if not self._members.is_working(segment.training_key):
                 self._listener.ended(segment.training_key)
             if outcome.kind == "done":

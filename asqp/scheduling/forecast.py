@@ -10,7 +10,7 @@ from asqp.plan.costs import BYTES_PER_SECOND, Cost, Costs
 from asqp.plan.grid import Cell
 from asqp.plan.plan import Run, Segment
 from asqp.scheduling.placement import Placement
-from asqp.scheduling.pruning import share_kept
+from asqp.scheduling.pruning import share_by_rank
 from asqp.scheduling.schedule import Schedule
 from asqp.scheduling.search.schedule import SearchSchedule
 from asqp.scheduling.search.studies import reachable
@@ -69,7 +69,7 @@ class Forecast:
         chances, trainings = _chances(schedule), set()
         for run in schedule.pending():
             settings, verdict = run.cell.settings, schedule.verdicts[run.cell]
-            stops = [rung for rung in schedule.plan.spec.prune.rungs if rung not in schedule.records[run.key].scores]
+            stops = [rung for rung in schedule.plan.rungs_of(run.cell) if rung not in schedule.records[run.key].scores]
             passing = {rung: chance for rung, chance in chances[run.cell].items() if rung >= verdict.reach}
             for key in run.trainings:
                 # A running ensemble's progress is known as a whole.
@@ -162,10 +162,11 @@ def _chances(schedule: Schedule) -> dict[Cell, dict[float, float]]:
     for group in schedule.brackets:
         live, kept = len(group), {}
         for rung in schedule.prune.rungs:
-            kept[rung] = share_kept(live, schedule.prune.keep)
+            kept[rung] = share_by_rank(live, schedule.prune)
             live = round(live * kept[rung])
         for cell in group:
             # A cell that ranks high with augmentation tends to without, so a rescue adds half of what chance would.
             tries = 1 + rescuers[cell] / 2
-            chances[cell] = {} if cell.protected else {rung: 1 - (1 - p) ** tries for rung, p in kept.items()}
+            own = zip(schedule.rungs_of(cell), kept.values(), strict=True)
+            chances[cell] = {} if cell.protected else {rung: 1 - (1 - p) ** tries for rung, p in own}
     return chances

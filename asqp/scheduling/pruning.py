@@ -12,6 +12,7 @@ from asqp.config.settings import DEFAULTS, UNTRAINED
 from asqp.config.spec import Prune
 from asqp.digests import digest
 from asqp.plan.grid import Cell
+from asqp.scheduling.pruners import halving_survivors, is_clearly_behind, reduction_factor
 from asqp.store.store import END, Record
 
 T = TypeVar("T")
@@ -71,6 +72,13 @@ def share_kept(cells: int, keep: float) -> float:
     return _number_kept(cells, keep) / max(1, cells)
 
 
+def share_by_rank(cells: int, prune: Prune) -> float:
+    """Of so many cells with no ties. For `wilcoxon` it is a guess."""
+    if prune.rule == "halving" and prune.keep < 1:
+        return max(1, cells // reduction_factor(prune.keep)) / max(1, cells)
+    return share_kept(cells, prune.keep)
+
+
 def _number_kept(cells: int, keep: float) -> int:
     return max(1, math.ceil(round(cells * keep, 9)))
 
@@ -123,20 +131,28 @@ def _lot(settings: Mapping[str, Any]) -> str:
 
 
 def judge(
-    groups: Sequence[Sequence[Cell]], prune: Prune, records: Callable[[Cell], Sequence[Record]]
+    groups: Sequence[Sequence[Cell]],
+    prune: Prune,
+    records: Callable[[Cell], Sequence[Record]],
+    rungs_of: Callable[[Cell], Sequence[float]] | None = None,
 ) -> dict[Cell, Verdict]:
-    """The verdict so far on each cell of one family. More scores add to it and never overturn it."""
+    """The verdict so far on each cell of one family. More scores add to it and never overturn it.
+
+    `rungs_of` gives the rungs as shares of a cell's own training, if those differ from cell to cell.
+    """
     verdicts = {cell: Verdict() for group in groups for cell in group}
     rescuers = defaultdict(list)
     for cell in verdicts:
         if cell.twin:
             rescuers[cell.twin].append(cell)
 
-    for rung in prune.rungs:
-        scores = {cell: mean_score(records(cell), rung) for cell in verdicts}
+    for number, rung in enumerate(prune.rungs):
+        shares = {cell: rungs_of(cell)[number] if rungs_of else rung for cell in verdicts}
+        scores = {cell: mean_score(records(cell), share) for cell, share in shares.items()}
+        counts = {cell: _counts(records(cell), share) for cell, share in shares.items() if prune.rule == "wilcoxon"}
         ranks: dict[Cell, bool] = {}
         for group in groups:
-            ranks |= _rank(group, verdicts, scores, prune.keep)
+            ranks |= _rank(group, verdicts, scores, counts, prune)
         for cell in sorted(verdicts, key=lambda cell: cell in rescuers):  # twins last
             verdict = verdicts[cell]
             if verdict.reach < END:
@@ -150,7 +166,7 @@ def judge(
             elif any(other.reach == END for other in others):
                 reason = "twin"
             else:
-                verdict.reach, verdict.pruned = rung, cell in ranks and not others
+                verdict.reach, verdict.pruned = shares[cell], cell in ranks and not others
                 reason = "rank"
             if verdict.pruned or verdict.reach == END:
                 verdict.decisions.append(Decision(rung, score, not verdict.pruned, reason))
@@ -198,17 +214,30 @@ def mean_score(records: Sequence[Record], rung: float) -> float | None:
     return round(fmean(scores), 9) if scores else math.nan
 
 
+def _counts(records: Sequence[Record], rung: float) -> tuple[str, ...]:
+    return tuple(record.counts[rung] for record in records if rung in record.counts)
+
+
 def _rank(
-    group: Sequence[Cell], verdicts: Mapping[Cell, Verdict], scores: Mapping[Cell, float | None], keep: float
+    group: Sequence[Cell],
+    verdicts: Mapping[Cell, Verdict],
+    scores: Mapping[Cell, float | None],
+    counts: Mapping[Cell, tuple[str, ...]],
+    prune: Prune,
 ) -> dict[Cell, bool]:
     """Whether each live cell of a bracket is among its best. Empty while that cannot be told."""
     live = [cell for cell in group if not verdicts[cell].pruned]
     if any(verdicts[cell].reach < END for cell in live):
         return {}
-    if _number_kept(len(live), keep) >= len(live):
+    if len(live) < 2 or (prune.rule != "wilcoxon" and share_by_rank(len(live), prune) >= 1) or prune.keep == 1:
         return dict.fromkeys(live, True)
     known = {cell: score for cell in live if (score := scores[cell]) is not None}
     if len(known) < len(live):
         return {}
     ranked = {cell: score for cell, score in known.items() if not math.isnan(score)}
-    return dict.fromkeys(live, True) | dict(zip(ranked, survivors(tuple(ranked.values()), keep), strict=True))
+    if prune.rule == "wilcoxon":  # a tie for the lead is settled by the counts, so the order of the axes has no say
+        best, leader = max(((score, counts[cell]) for cell, score in ranked.items()), default=(0, ()))
+        kept = tuple(s == best or not is_clearly_behind(counts[cell], leader, prune.p) for cell, s in ranked.items())
+    else:
+        kept = (halving_survivors if prune.rule == "halving" else survivors)(tuple(ranked.values()), prune.keep)
+    return dict.fromkeys(live, True) | dict(zip(ranked, kept, strict=True))

@@ -7,6 +7,7 @@ from asqp.addresses import Workdir
 from asqp.hardware import Node
 from asqp.scheduling.stopping import StopRequest
 from asqp.tasks.attempt import DIED, Outcome
+from asqp.tasks.readings import Reading
 from asqp.tasks.task import Task
 
 #: How often a task may lose its worker.
@@ -71,6 +72,9 @@ class TaskQueue:
         pass
 
     def progressed(self, key: str, share: float) -> None:
+        pass
+
+    def read(self, key: str, reading: Reading) -> None:
         pass
 
     def noted(self, key: str, text: str) -> None:

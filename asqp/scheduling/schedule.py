@@ -58,6 +58,10 @@ class Schedule:
     def brackets(self) -> list[list[Cell]]:
         return [group for groups in self._families for group in groups]
 
+    def rungs_of(self, cell: Cell) -> tuple[float, ...]:
+        """The shares of its training at which it is ranked."""
+        return self.plan.rungs_of(cell) if self.prune.rungs else ()
+
     def status(self, run: Run) -> str:
         record = self.records[run.key]
         if record.final is not None:
@@ -104,7 +108,8 @@ class Schedule:
         self.busy.add(first.training_key)
         runs = [run for run in self.sharing[first.training_key] if self._ready(run)]
         stop = min(self._reach(run.cell) for run in runs)
-        return Segment(runs, stop, bool(self.prune.rungs), self.plan.spec.prune.rungs)
+        rungs = sorted({rung for run in runs for rung in self.plan.rungs_of(run.cell)})
+        return Segment(runs, stop, bool(self.prune.rungs), tuple(rungs))
 
     def complete(self, segment: Segment, records: Mapping[str, Record]) -> list[Run]:
         """Take in what a segment found. Returns the runs whose standing may have changed.
@@ -152,7 +157,7 @@ class Schedule:
         self._families[family].append(group)
 
     def _judge(self, family: int) -> dict[Cell, Verdict]:
-        return judge(self._families[family], self.prune, self._records_of)
+        return judge(self._families[family], self.prune, self._records_of, self.rungs_of)
 
     def _priority(self, run: Run) -> tuple[float, ...]:
         """Under pruning, runs start bracket by bracket, so that few are paused at any time.
@@ -163,7 +168,10 @@ class Schedule:
         if not self.prune.rungs:
             return (-self._length(run),)
         bracket = self._bracket_of[run.cell]
-        longest, through = self._longest.get(bracket, math.inf), self.prune.rungs[-1] in self.records[run.key].scores
+        longest, through = (
+            self._longest.get(bracket, math.inf),
+            self.rungs_of(run.cell)[-1] in self.records[run.key].scores,
+        )
         if through and self._length(run) < longest < math.inf and len(self._put_off) < len(self.busy) - 1:
             self._put_off.add(run)
             longest = self._length(run)
@@ -190,7 +198,7 @@ class Schedule:
             waiting = more
 
     def _lacks_score(self, run: Run, reach: float) -> bool:
-        return any(rung <= reach and rung not in self.records[run.key].scores for rung in self.prune.rungs)
+        return any(rung <= reach and rung not in self.records[run.key].scores for rung in self.rungs_of(run.cell))
 
     def _review(self, cells: Iterable[Cell]) -> list[Run]:
         """Brings up to date what follows from the records of these cells. It takes no longer in a larger sweep."""
@@ -211,7 +219,7 @@ class Schedule:
 
     def _has_news(self, cell: Cell) -> bool:
         records = self._records_of(cell)
-        means = repr([mean_score(records, rung) for rung in self.prune.rungs])  # as text, NaN equals itself
+        means = repr([mean_score(records, rung) for rung in self.rungs_of(cell)])  # as text, NaN equals itself
         before, self._means[cell] = self._means.get(cell), means
         return means != before
 

@@ -55,17 +55,17 @@ class Stages:
                 for key in begun.intersection(run.trainings):
                     if saved := self._store.checkpoints(key):
                         # Final weights cannot be scored at a rung.
-                        lacking = set(schedule.prune.rungs) - schedule.records[run.key].scores.keys()
+                        lacking = set(schedule.rungs_of(run.cell)) - schedule.records[run.key].scores.keys()
                         is_behind = saved[-1] == END and key in run.models
                         reached[key] = saved[-1] - (max(lacking, default=0) if is_behind else 0)
         return reached
 
     def _schedule(self, plan: Plan) -> Schedule:
         records = self._store.records(run.key for run in plan.runs)
-        for key, record in records.items() if self._store.damaged else ():
+        for run in plan.runs if self._store.damaged and self._prune else ():
             # Without that score its cell would leave the ranking, so the run is pending until it has it again.
-            if self._store.damaged_rungs(key) & set(plan.spec.prune.rungs if self._prune else ()):
-                record.final = None
+            if self._store.damaged_rungs(run.key).intersection(plan.rungs_of(run.cell)):
+                records[run.key].final = None
         return Schedule(plan, records, self._prune)
 
     def _save(self, key: str, study: dict[str, Any]) -> None:

@@ -41,6 +41,8 @@ class Record:
     #: Dev F1 at the end, once the run has finished.
     final: float | None = None
     error: str | None = None
+    #: The packed counts of each dev sentence, by rung. A rung that a release before 0.5 scored has none.
+    counts: dict[float, str] = field(default_factory=dict)
 
 
 def example_key(example: Example) -> str:
@@ -322,9 +324,11 @@ class Store(ABC):
         return {run: self.record(run) for run in runs}
 
     def record(self, run: str) -> Record:
-        scores = {share: found["scores"].get("dev_f1", NO_DEV) for share, found in self.measurements(run).items()}
+        measured = self.measurements(run)
+        scores = {share: found["scores"].get("dev_f1", NO_DEV) for share, found in measured.items()}
+        counts = {share: found["dev_counts"] for share, found in measured.items() if "dev_counts" in found}
         final = scores.pop(END, None)
-        return Record(scores, final)
+        return Record(scores, final, counts=counts)
 
     def _measured(self, run: str) -> list[StoredFile]:
         return [file for folder in self._result_folders(run) for file in self._files(*folder, start="at-", end=".json")]

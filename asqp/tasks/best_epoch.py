@@ -74,8 +74,10 @@ class BestEpoch:
 
     def figures(self) -> dict[str, Any]:
         """For the last measurement. The method's own figures would be those of the best epoch, and not the cost."""
-        scores = [(self._training.logged_step(step), score) for step, score in sorted(self._scores.items())]
-        return self._figures | {"epoch_scores": scores, "selection_seconds": self._seconds}
+        return self._figures | {"epoch_scores": self.curve(), "selection_seconds": self._seconds}
+
+    def curve(self) -> list[tuple[int, float]]:
+        return [(self._training.logged_step(step), score) for step, score in sorted(self._scores.items())]
 
     @property
     def _best(self) -> int | None:

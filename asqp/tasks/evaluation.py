@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from asqp.data.quads import Answer, Example
 from asqp.metrics.f1 import count, total
 from asqp.store.store import END, Store
 from asqp.targets.orders import by_frequency
+from asqp.tasks.dev_curves import DevCurves
 from asqp.tasks.measurements import ScoredRun, keep, scored
 from asqp.tasks.peak_memory import watched_memory
 from asqp.tasks.questions import Question, store_answers, summed_costs
@@ -35,6 +37,7 @@ class EvaluationTask(TrainingTask, frozen=True):
     ranked: bool
     #: Whether its runs have finished, and it is trained again for its weights.
     repeat: bool = False
+    dev_every: int | None = None
 
     def run(self, context: TaskContext, reporter: Reporter) -> Spent:
         store = context.store
@@ -47,6 +50,9 @@ class EvaluationTask(TrainingTask, frozen=True):
     def _drive(self, training: Training) -> None:
         if self.settings.select == "best-dev":  # runs share such a training only if they score dev alike
             training.select_by(lambda: _dev_f1(training, self.selection or next(iter(self.evaluations.values()))))
+        elif self.dev_every and (runs := [*self.evaluations.values()] or [*filter(None, [self.selection])]):
+            curves = DevCurves(training.context.store, self.key, runs, partial(_dev_f1, training))
+            training.watch(curves, self.dev_every)
         with watched_memory(training.context.device()) as peak:
             self._evaluate(training, peak)
 
@@ -124,10 +130,10 @@ def measure(
     as_published = training.method.count_as_published
     predictions, entries = scored(training.context.store, run, share, answers, task.categories, as_published)
     seconds = time.perf_counter() - started + _labelling_seconds(training, share)
-    return predictions, entries | {"eval_seconds": seconds} | _figures(training, share)
+    return predictions, entries | {"eval_seconds": seconds} | _figures(training, share, run)
 
 
-def _figures(training: Training, share: float) -> dict[str, Any]:
+def _figures(training: Training, share: float, run: ScoredRun | None = None) -> dict[str, Any]:
     """Of the training so far. Its cost includes that of the models which labelled for it."""
     context, labellers = training.context, training.labels.members if training.labels else ()
     figures = {
@@ -143,6 +149,7 @@ def _figures(training: Training, share: float) -> dict[str, Any]:
     figures = {name: value for name, value in figures.items() if value is not None} | (
         training.best_epoch.figures() if training.best_epoch and share == END else training.method.training_figures()
     )
+    figures |= training.dev_curves.figures(run, figures["step"]) if training.dev_curves else {}
     return figures | (summed_costs([figures, *labellers]) | {"members": json.dumps(labellers)} if labellers else {})
 
 

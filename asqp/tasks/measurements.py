@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from asqp.data.quads import Answer, Example, wording
 from asqp.metrics.f1 import Counts, count
+from asqp.metrics.sentence_counts import packed
 from asqp.metrics.summary import at_thresholds, summarise, transfer_counts
 from asqp.store.store import END, Store
 
@@ -54,6 +55,8 @@ def scored(
     if not all("confidence" in row for row in predictions):  # a table has the same columns in every row
         predictions = [{name: row[name] for name in row if name != "confidence"} for row in predictions]
     entries: dict[str, Any] = {"scores": summarise(predictions)}
+    if share < END and predictions:
+        entries["dev_counts"] = packed(run.splits["dev"], (row["counts"] for row in predictions))
     if run.has_card(share) and "dev" in answers:
         entries["dev_thresholds"] = at_thresholds(list(map(Example.from_json, rows["dev"])), answers["dev"])
     if share == END and run.overlaps:

@@ -14,6 +14,7 @@ from asqp.config.plugins import Plugin
 from asqp.hardware import has_gpu_driver
 from asqp.store import open_store
 from asqp.store.store import Store
+from asqp.tasks.readings import Reading
 
 
 class TaskContext(BaseModel, frozen=True):
@@ -71,6 +72,8 @@ class Reporter:
     progress: Callable[[float], None] = lambda _: None
     #: Is told what the user should know.
     note: Callable[[str], None] = lambda _: None
+    #: Is told how the training stands, about once a second.
+    reading: Callable[[Reading], None] = lambda _: None
 
 
 class Spent(BaseModel):

@@ -22,7 +22,9 @@ from asqp.store.store import END, example_key
 from asqp.targets.orders import OrderStrategy, is_strategy
 from asqp.tasks.best_epoch import BestEpoch
 from asqp.tasks.checkpoints import Checkpoints
+from asqp.tasks.dev_curves import DevCurves
 from asqp.tasks.model_labels import Labelling
+from asqp.tasks.readings import READING_SECONDS, Reading, gpu_bytes, loss_curve, recent, spread
 from asqp.tasks.scoring import ScoringTask
 from asqp.tasks.task import OutOfTime, Reporter, Spent, Task, TaskContext
 
@@ -103,7 +105,7 @@ class Training:
     def __init__(self, task: TrainingTask, context: TaskContext, reporter: Reporter, engine: str) -> None:
         self.task, self.context, self.engine, self.spent = task, context, engine, Spent()
         self.note: Callable[[str], None] = reporter.note
-        self._report = reporter.progress
+        self._reporter, self._read_at = reporter, time.monotonic()
         #: What a checkpoint keeps beside the method's own state: the seconds trained, and the curves that it logged.
         self.record: dict[str, Any] = {"seconds": 0.0, "logged": {}}
         self.step = self._until = 0
@@ -142,13 +144,23 @@ class Training:
         self.steps = self.updates or _NOMINAL_STEPS
         self.checkpoints = Checkpoints(context.store, task.key, task.checkpoint_minutes, self)
         self.best_epoch: BestEpoch | None = None
+        self.dev_curves: DevCurves | None = None
+        #: The shares of training at which those get a point, and the step at which this call of `train` began.
+        self._watched: list[float] = []
+        self._first = 0
 
     def select_by(self, score: Callable[[], float]) -> None:
         """From now on `score` is called after each epoch, and the training ends with the weights that did best."""
+        self.best_epoch = BestEpoch(self, self.context.store, self.task.key, [*self._epoch_ends(), END], score)
+
+    def watch(self, curves: DevCurves, every: int) -> None:
+        self.dev_curves, self._watched = curves, self._epoch_ends()[every - 1 :: every]
+
+    def _epoch_ends(self) -> list[float]:
+        """As shares of the training, without the last."""
         settings = self.task.settings
         epoch = self.method.epoch_share() or 1 / (_NOMINAL_EPOCHS if settings.steps else settings.epochs)
-        ends = [n * epoch for n in range(1, math.ceil(round(1 / epoch, 6)))] + [END]
-        self.best_epoch = BestEpoch(self, self.context.store, self.task.key, ends, score)
+        return [n * epoch for n in range(1, math.ceil(round(1 / epoch, 6)))]
 
     def visible(self, settings: Settings) -> Any:
         """The settings as the method sees them. Its backbone is a name that loads from any folder."""
@@ -168,6 +180,12 @@ class Training:
             self.best_epoch.end_epoch()
             if self.step < until:
                 self._pause_if_due(ends_epoch=True)
+        for end in (end for end in self._watched if self.step < self.step_of(end) <= until):
+            assert self.dev_curves
+            self._train_to(end)
+            self.dev_curves.score(self.logged_step())
+            if self.step < until:
+                self._pause_if_due(ends_epoch=True)
         self._train_to(share)
         if share == END and self.best_epoch:
             self.checkpoints.wait_for_tensors()  # a write may still be reading the weights
@@ -177,7 +195,8 @@ class Training:
 
     def _train_to(self, share: float) -> None:
         self._until = self.step_of(share)
-        if (first := self.step) < self._until:
+        first = self._first = self.step
+        if first < self._until:
             self._seed_generators()
             self.method.trained_share, self._call_began = self.step / self.steps, time.perf_counter()
             try:
@@ -203,8 +222,27 @@ class Training:
         self._count_seconds()
         if self.step < self._until:
             self._pause_if_due(ends_epoch)
-        self._report(self.step / self.steps)
+        self._reporter.progress(self.step / self.steps)
+        if time.monotonic() - self._read_at >= READING_SECONDS:
+            self._read_at = time.monotonic()
+            self._reporter.reading(self._reading())
         self._call_began = time.perf_counter()
+
+    def _reading(self) -> Reading:
+        """The speed is that of this task's updates so far, without checkpoints and scoring."""
+        own, logged, step = self.method.losses_so_far(), self.record["logged"].get("loss", []), self.logged_step()
+        done, seconds = self.spent.trained * self.steps + self.step - self._first, self.spent.train_seconds
+        dev = self.best_epoch.curve() if self.best_epoch else self.dev_curves.first() if self.dev_curves else []
+        return Reading(
+            step=step,
+            steps=self.logged_step(self.steps),
+            losses=spread(logged, step) if own is None else loss_curve(own, self.steps),
+            loss=recent(logged[-1:] if own is None else own),
+            dev_f1=dev,
+            updates_per_second=done / seconds if self.updates and seconds else None,
+            seconds_left=(self.steps - self.step) * seconds / done if done else None,
+            gpu_bytes=gpu_bytes(),
+        )
 
     def _pause_if_due(self, ends_epoch: bool) -> None:
         if self.context.is_late:

@@ -13,6 +13,8 @@ from asqp.tracking.records import records
 
 FORMAT = 1
 SWEEP_FILE = "sweep.json"
+#: The entry of a config that marks a log which was opened while its run trained.
+LIVE = "asqp_live"
 #: What a file raises when it is missing, cut short, or not what its name says.
 UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
@@ -33,6 +35,11 @@ class Log:
     def kind(self) -> str | None:
         """`run`, `trial` or `sweep`, or `None` for another program's run."""
         return self.config.get("asqp_log")
+
+    @property
+    def is_curves_only(self) -> bool:
+        """Its run is training, or was stopped. Such a log is not torn, and says nothing of a result."""
+        return LIVE in self.config and "status" not in self.summary
 
     @property
     def time(self) -> float:
@@ -78,7 +85,7 @@ def read_logs(folder: Path, history: bool = False) -> tuple[list[Log], list[Path
         log = _read(path, history)
         if log.kind and log.has_its_fields(path) and log.whole and (log.kind != "sweep" or log.has_its_plan()):
             logs[log.id] = log
-        elif log.kind or not log.id:
+        elif (log.kind or not log.id) and not log.is_curves_only:
             torn.append(path)
     return sorted(logs.values(), key=lambda log: log.time), torn
 

@@ -60,7 +60,7 @@ def read_project(address: str) -> tuple[list[Log], list[str]]:
             log.whole = run.state in _CLOSED
             if log.kind and log.has_its_fields(log.place) and log.whole:
                 logs[log.id] = log
-            elif log.kind:
+            elif log.kind and not log.is_curves_only:
                 unfinished.append(log.place)
     return sorted(logs.values(), key=lambda log: log.time), unfinished
 

@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,15 @@ from wandb.sdk.mailbox import HandleAbandonedError, MailboxClosedError
 from asqp.config.spec import Wandb
 from asqp.digests import digest
 from asqp.tracking.account import logged_in, recorded_setting
-from asqp.tracking.read import FORMAT, SWEEP_FILE
+from asqp.tracking.read import FORMAT, LIVE, SWEEP_FILE
 from asqp.tracking.upload import upload_command
 
 #: What writing a log raises when the disk is full, or wandb's service process has died.
 WRITE_ERRORS = (OSError, wandb.Error, MailboxClosedError, HandleAbandonedError)
 #: How long the server may take to open a run, and to take all of it.
 _OPEN_SECONDS, _FINISH_SECONDS = 30, 60
+#: So many logs are open at once at most. A further run gets its curves when it ends.
+_MOST_LIVE = 256
 
 
 def choose_mode(asked: str | None) -> tuple[str, str | None]:
@@ -42,6 +44,15 @@ def _fitted(name: str) -> str:
     return name if len(name) <= 128 else f"{name[:40]}~{digest(name)[:6]}~{name[-80:]}"
 
 
+def _log_new(run: Any, reached: dict[str, float], history: Sequence[Mapping[str, float]]) -> None:
+    """`reached` has the last step of each curve that the run has already, and is brought up to date."""
+    before = dict(reached)
+    for row in history:
+        if new := {name: row[name] for name in row if name != "step" and row["step"] > before.get(name, -1)}:
+            run.log({"step": row["step"]} | new)
+            reached |= dict.fromkeys(new, row["step"])
+
+
 class Writer:
     def __init__(
         self, workdir: Path, options: Wandb, note: Callable[[str], None], ended: Callable[[Path], None] = lambda _: None
@@ -52,8 +63,24 @@ class Writer:
         self._mode, message = choose_mode(options.mode)
         self._started = False
         self.link: str | None = None
+        #: By a run's key: its log that is open for the curves, and the last step that each of those has.
+        self._live: dict[str, tuple[Any, dict[str, float]]] = {}
         if message:
             note(message)
+
+    @property
+    def is_online(self) -> bool:
+        return self._mode == "online"
+
+    def write_live(
+        self, name: str, group: str, config: Mapping[str, Any], history: Sequence[Mapping[str, float]], kind: str
+    ) -> None:
+        """Adds what is new of `history` to a log that stays open until `write_run` completes it."""
+        if config["key"] not in self._live:
+            if len(self._live) >= _MOST_LIVE:
+                return
+            self._live[config["key"]] = self._opened(kind, name, group, {**config, LIVE: True}), {}
+        _log_new(*self._live[config["key"]], history)
 
     def write_run(
         self,
@@ -65,10 +92,11 @@ class Writer:
         predictions: Sequence[Mapping[str, Any]],
         kind: str = "run",
     ) -> None:
-        with self._run(kind, name, group, config, failed=summary["status"] == "failed") as run:
-            run.define_metric("*", step_metric="step")
-            for row in history:
-                run.log(dict(row))
+        begun, reached = self._live.pop(config["key"], (None, {}))
+        if begun:
+            begun.config.update({"logged_at": time.time()}, allow_val_change=True)
+        with self._closing(begun or self._opened(kind, name, group, config), summary["status"] == "failed") as run:
+            _log_new(run, reached, history)
             if predictions:
                 wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS = 10**9  # or rows are dropped silently
                 table = wandb.Table(list(predictions[0]), [list(row.values()) for row in predictions])
@@ -80,7 +108,7 @@ class Writer:
             run.summary.update(dict(summary))
 
     def write_sweep(self, config: Mapping[str, Any], summary: Mapping[str, Any], content: Mapping[str, Any]) -> None:
-        with self._run("sweep", f"{config['sweep']}: plan", config["sweep"], config) as run:
+        with self._closing(self._opened("sweep", f"{config['sweep']}: plan", config["sweep"], config)) as run:
             path = Path(run.dir) / SWEEP_FILE
             path.write_text(json.dumps(content))
             run.save(str(path), base_path=run.dir, policy="end")
@@ -88,14 +116,16 @@ class Writer:
 
     def close(self) -> None:
         """Leaves the process as it was found, for a program that goes on. A run of its own needs wandb's service."""
+        while self._live:  # their runs go on in a later launch, with new logs
+            with suppress(*WRITE_ERRORS):
+                self._live.popitem()[1][0].finish()
         if self._started and wandb.run is None:
-            wandb.teardown()
+            with suppress(*WRITE_ERRORS):  # its process has died
+                wandb.teardown()
         for name, value in self._environment.items():
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
 
-    @contextmanager
-    def _run(self, kind: str, name: str, group: str, config: Mapping[str, Any], failed: bool = False) -> Iterator[Any]:
-        """A run that is closed only if all went well, so that a half-written one never counts as whole."""
+    def _opened(self, kind: str, name: str, group: str, config: Mapping[str, Any]) -> Any:
         config = {**config, "asqp_log": kind, "asqp_format": FORMAT, "logged_at": time.time()}
         try:
             run = self._start(kind, name, group, config)
@@ -106,6 +136,13 @@ class Writer:
             run = self._start(kind, name, group, config)
         if self._mode == "online":
             self.link = run.project_url
+        if kind != "sweep":
+            run.define_metric("*", step_metric="step")
+        return run
+
+    @contextmanager
+    def _closing(self, run: Any, failed: bool = False) -> Iterator[Any]:
+        """The run is closed only if all went well, so that a half-written one never counts as whole."""
         yield run
         started, folder = time.monotonic(), Path(run.dir).parent
         run.finish(exit_code=int(failed))
@@ -139,7 +176,7 @@ class Writer:
                 silent=True,
                 init_timeout=_OPEN_SECONDS,
                 finish_timeout=_FINISH_SECONDS,
-                # A run is written once it has ended, so readings of the machine would not be its own.
+                # The launcher writes the logs, so readings of its machine would not be the run's.
                 x_disable_stats=True,
                 x_disable_meta=True,
                 x_disable_machine_info=True,

@@ -118,10 +118,11 @@ class S3Store(Store):
             return Record()
         stamp = digest([sorted(listing.items()) for listing in listings])
         if (entry := self._index.get(run)) and entry[0] == stamp:
-            return Record(dict(entry[1]), entry[2])
+            return Record(dict(entry[1]), entry[2], counts=dict(entry[3]))
         record = super().record(run)
         if not self.damaged.intersection([*self._measured(run), self._predictions(run)]):
-            self._index[run], self._has_news = [stamp, list(record.scores.items()), record.final], True
+            self._index[run] = [stamp, list(record.scores.items()), record.final, list(record.counts.items())]
+            self._has_news = True
         return record
 
     @cached_property
