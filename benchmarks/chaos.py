@@ -1,6 +1,6 @@
 """Kills workers, nodes and launchers during a sweep, and compares what comes out with an undisturbed sweep.
 
-    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster] [--engine static]
+    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster] [--s3] [--engine static]
 
 The model is tiny and real. The seed fixes what is killed and at which kind of moment, and the machine the rest.
 """
@@ -24,8 +24,10 @@ from typing import Any
 import psutil
 import tiny
 from local_cluster import LocalCluster
+from local_s3 import LocalS3, bucket_of, download
 
 from asqp.errors import InputError
+from asqp.executors.local_ray import environment
 from asqp.monitor.status import read_status
 from asqp.tracking.read import read_logs
 
@@ -52,17 +54,20 @@ _OF_THE_MACHINE = re.compile("seconds|peak_memory|checksum")
 class Sweep:
     """One work directory, and its launcher."""
 
-    def __init__(self, folder: Path, name: str, cluster: LocalCluster | None = None) -> None:
+    def __init__(self, folder: Path, name: str, cluster: LocalCluster | None = None, s3: LocalS3 | None = None) -> None:
         self._folder, self.workdir, self._cluster = folder, folder / name, cluster
+        #: If the work directory is in a bucket, `workdir` gets a copy at the end.
+        self.address = s3 and s3.new_workdir()
         self.output = folder / f"{name}.txt"
         self.start()
 
     def start(self) -> None:
         secrets: dict[str, str] = self._cluster.environment if self._cluster else {}
         joining = ["--address", self._cluster.address] if self._cluster else []
+        workdir = self.address or str(self.workdir)
         with self.output.open("a") as output:
             self.launcher = subprocess.Popen(
-                [sys.executable, "-m", "asqp", "sweep", "chaos.yaml", "--workdir", str(self.workdir), *joining],
+                [sys.executable, "-m", "asqp", "sweep", "chaos.yaml", "--workdir", workdir, *joining],
                 cwd=self._folder,
                 env={**os.environ, "WANDB_MODE": "offline", **secrets},
                 stdout=output,
@@ -77,7 +82,7 @@ class Sweep:
             with suppress(OSError):
                 if condition():
                     return True
-            time.sleep(0.002)
+            time.sleep(0.01 if self.address else 0.002)
         return False
 
     def processes(self) -> list[psutil.Process]:
@@ -94,6 +99,17 @@ class Sweep:
 
     def files(self, pattern: str) -> set[Path]:
         return set(self.workdir.glob(f"store/{pattern}"))
+
+    def signs_of(self, moment: str) -> set[Any]:
+        """At such a moment, there is one more."""
+        pattern = {"at a rung": "rungs/*/at-*.json", "in a checkpoint": "trainings/*/.*.partial"}.get(moment)
+        if not self.address:
+            return self.files(pattern or "trainings/*/step-*.pt")
+        if moment == "in a checkpoint":  # an upload does not show before its end, but the worker's log has its start
+            logs = self._folder.glob("cache/workdirs/*/logs/chaos/*.log")
+            return {(log, line) for log in logs for line in log.read_text().splitlines() if line.startswith("reached")}
+        names = bucket_of(self.address).below("store/rungs" if pattern else "store/trainings")
+        return {name for name in names if pattern or "/step-" in name}
 
     def close(self) -> None:
         self.launcher.kill()
@@ -112,9 +128,8 @@ def await_moment(sweep: Sweep, moment: str, chance: random.Random) -> bool:
     if moment == "at any time":  # the start of Ray and order scoring too
         end = time.monotonic() + chance.uniform(0.5, 15)
         return sweep.wait_for(lambda: time.monotonic() > end)
-    pattern = {"at a rung": "rungs/*/at-*.json", "in a checkpoint": "trainings/*/.*.partial"}.get(moment)
-    before = sweep.files(pattern := pattern or "trainings/*/step-*.pt")
-    if not sweep.wait_for(lambda: sweep.files(pattern) - before):
+    before = sweep.signs_of(moment)
+    if not sweep.wait_for(lambda: sweep.signs_of(moment) - before):
         return False
     time.sleep(chance.uniform(0, 1) * (moment == "while training"))
     return sweep.launcher.poll() is None
@@ -135,7 +150,7 @@ def kill_launcher(sweep: Sweep, name: str) -> Iterator[str]:
     if left:
         yield f"after {name} these outlived the launcher by a minute: {[process.name() for process in left]}"
     with suppress(InputError):  # it was killed before it began
-        if read_status(sweep.workdir)["state"] == "running":
+        if read_status(sweep.address or sweep.workdir)["state"] == "running":
             yield f"after {name} the status says that the sweep is running"
     sweep.start()
 
@@ -159,7 +174,7 @@ def figures(workdir: Path) -> dict[str, Any]:
 def most_epochs_lost(workdir: Path, epochs: int) -> float:
     """By the workers' logs: from the furthest epoch that a training had reached to where a later task took it up."""
     most = 0.0
-    for log in workdir.glob("sweeps/chaos/logs/*.log"):
+    for log in (*workdir.glob("sweeps/chaos/logs/*.log"), *workdir.glob("logs/chaos/*.log")):
         furthest = 0
         for event, step, steps in re.findall(r"(reached|goes on from) step (\d+) of (\d+)", log.read_text()):
             most = max(most, (furthest - int(step)) * epochs / int(steps) if event != "reached" else 0)
@@ -167,23 +182,42 @@ def most_epochs_lost(workdir: Path, epochs: int) -> float:
     return most
 
 
-def chaos(
-    folder: Path, kills: Sequence[Kill], seed: int, nodes: bool, seeds: int = 2, epochs: int = 24, engine: str = "auto"
-) -> dict[str, Any]:
-    """A sweep that ends before all `kills` are done is compared, and another begun."""
+def differences(expected: dict[str, Any], found: dict[str, Any]) -> list[str]:
+    return [f"{name} differs" for name in expected | found if expected.get(name) != found.get(name)]
+
+
+def calm_sweep(folder: Path, seeds: int, epochs: int, engine: str = "auto") -> Sweep:
+    """Writes the sweep's file, its data and its model, and runs it undisturbed."""
     tiny.save_t5(folder / "t5")
     tiny.save_data(folder / "data")
     (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1)), epochs=epochs, engine=engine))
     calm = Sweep(folder, "calm")
     assert calm.launcher.wait() == 0, calm.output.read_text()
+    return calm
+
+
+def chaos(
+    folder: Path,
+    kills: Sequence[Kill],
+    seed: int,
+    nodes: bool,
+    seeds: int = 2,
+    epochs: int = 24,
+    engine: str = "auto",
+    s3: bool = False,
+) -> dict[str, Any]:
+    """A sweep that ends before all `kills` are done is compared, and another begun."""
+    calm = calm_sweep(folder, seeds, epochs, engine)
     expected, chance, left = figures(calm.workdir), random.Random(seed), list(kills)
     faults: list[str] = []
     sweeps, lost = 0, 0.0
     with ExitStack() as stack:
+        if server := stack.enter_context(LocalS3(folder / "s3")) if s3 else None:
+            stack.enter_context(environment(server.environment | {"ASQP_CACHE": str(folder / "cache")}))
         cluster = stack.enter_context(LocalCluster(folder / "cluster.txt")) if nodes else None
         alive = [cluster.add(), cluster.add()] if cluster else []
         while left and not faults:
-            sweep = Sweep(folder, f"chaos-{(sweeps := sweeps + 1)}", cluster)
+            sweep = Sweep(folder, f"chaos-{(sweeps := sweeps + 1)}", cluster, server)
             stack.callback(sweep.close)
             while left and await_moment(sweep, left[0][1], chance):
                 if (target := left[0][0]) in SIGNALS:
@@ -201,8 +235,10 @@ def chaos(
             if sweep.launcher.wait() or "Traceback" in sweep.output.read_text():
                 faults.append(f"a launcher failed: {sweep.output.read_text()[-3000:]}")
                 break
+            if sweep.address:
+                download(sweep.address, sweep.workdir)
             found, lost = figures(sweep.workdir), max(lost, most_epochs_lost(sweep.workdir, epochs))
-            faults += [f"{name} differs" for name in expected | found if expected.get(name) != found.get(name)]
+            faults += differences(expected, found)
             faults += [f"{path} was left" for path in sweep.files("*/*/.*.partial") | sweep.files("*/*/step-*")]
     return {
         "kills": dict(Counter(target for target, _ in kills[: len(kills) - len(left)])),
@@ -211,7 +247,8 @@ def chaos(
         "runs": read_status(calm.workdir)["counts"],
         "compared": len(expected),
         "most_epochs_lost": lost,
-        "faults": faults + [f"a run lost {lost} epochs"] * (lost > 1),
+        # A training goes on during an upload, so there it may lose more than the epoch that it is in.
+        "faults": faults + [f"a run lost {lost} epochs"] * (lost > 1 and not s3),
     }
 
 
@@ -220,14 +257,14 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cluster", action="store_true", help="Join a cluster of several nodes, and kill those too.")
+    parser.add_argument("--s3", action="store_true", help="Keep the work directory on an S3 server of its own.")
     parser.add_argument("--engine", default="auto")
     parser.add_argument("--keep", type=Path, help="A new folder to work in, which stays.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         kills = kills_for(options.kills, options.seed, options.cluster)
-        result = chaos(
-            (options.keep or Path(scratch)).resolve(), kills, options.seed, options.cluster, engine=options.engine
-        )
+        folder = (options.keep or Path(scratch)).resolve()
+        result = chaos(folder, kills, options.seed, options.cluster, engine=options.engine, s3=options.s3)
     print(json.dumps(result, indent=2))
     sys.exit(bool(result["faults"]))
 

@@ -11,9 +11,11 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+
+from asqp.addresses import S3Address, workdir_of
+from asqp.store.s3.bucket import Bucket, bucket_at
 
 BUCKET = "asqp-test"
 _PARTS = ("master", "volume", "filer", "s3")
@@ -24,8 +26,8 @@ def weed() -> str | None:
 
 
 class LocalS3:
-    def __init__(self, folder: Path, host: str = "127.0.0.1", within: Sequence[str] = ()) -> None:
-        """Its S3 port is on `host`, and its other ports on loopback. `within` is a command to start it with."""
+    def __init__(self, folder: Path, host: str = "127.0.0.1") -> None:
+        """Its S3 port is on `host`, and its other ports on loopback."""
         if not (program := weed()):
             raise SystemExit("SeaweedFS is missing. Run `make install-s3`.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -60,10 +62,10 @@ class LocalS3:
         }
         own = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
         with (folder / "log.txt").open("w") as log:
-            command = [*within, program, "server", *(f"-{name}={value}" for name, value in options.items())]
+            command = [program, "server", *(f"-{name}={value}" for name, value in options.items())]
             self._process = subprocess.Popen(command, cwd=folder, env=own, stdout=log, stderr=log)
         # The request is signed by curl, since the client that asqp uses makes no buckets.
-        create = [*within, "curl", "--fail", "--silent", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"]
+        create = ["curl", "--fail", "--silent", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3"]
         create += ["--user", ":".join(keys.values()), "-X", "PUT", f"http://{host}:{self.port}/{BUCKET}"]
         deadline = time.monotonic() + 120
         while subprocess.run(create, capture_output=True).returncode:
@@ -81,6 +83,20 @@ class LocalS3:
 
     def new_workdir(self) -> str:
         return f"s3://{BUCKET}/{secrets.token_hex(4)}/runs"
+
+
+def bucket_of(workdir: object) -> Bucket:
+    address = workdir_of(str(workdir))
+    assert isinstance(address, S3Address)
+    return bucket_at(address)
+
+
+def download(workdir: object, folder: Path) -> Path:
+    """All of a work directory, as `aws s3 sync` would."""
+    for name in (bucket := bucket_of(workdir)).below(""):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(bucket.read(name))
+    return folder
 
 
 def _free_ports(count: int) -> list[int]:

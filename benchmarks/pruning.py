@@ -1,22 +1,23 @@
-"""What pruning would have saved and lost, from the dev curves of a sweep in which every cell finished.
+"""What each pruning rule would have saved and lost, from the dev curves of sweeps in which every cell finished.
 
-    python launch/sweep.py sweeps/curves.yaml && python benchmarks/pruning.py sweeps/curves.yaml
+    python launch/sweep.py sweeps/curves.yaml && python launch/sweep.py sweeps/curves-rest16.yaml
+    python benchmarks/pruning.py sweeps/curves.yaml --check sweeps/curves-rest16.yaml
 
-One sweep has one winner. So the launcher's pruner is replayed over many strata, each a random half of the cells,
-with each single seed and with all. No test score is read.
+One sweep has one winner. So the launcher's pruner is replayed over many strata, each a random half of the cells.
+Of each rule, the settings are chosen on the first sweep and tried on the second. No test score is read.
 """
 
 import argparse
 import random
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.stats import spearmanr
 
-from asqp.config.spec import Prune
+from asqp.config.spec import DEFAULT_RUNGS, Prune
 from asqp.config.sweep_file import load_sweep
 from asqp.plan.grid import Cell
 from asqp.plan.plan import make_plan
@@ -25,61 +26,94 @@ from asqp.store import open_store
 from asqp.store.store import END, Record
 
 STRATA = 200
+#: A rule's settings are those that save the most, of those that keep the winner so often.
+SURVIVAL = 0.97
+RULES: dict[str, list[dict[str, Any]]] = {
+    "percentile": [{"keep": keep} for keep in (0.25, 0.5, 0.6, 0.75)],
+    "halving": [{"keep": keep} for keep in (0.33, 0.5)],
+    "wilcoxon": [{"p": p} for p in (0.2, 0.1, 0.05, 0.01, 0.001)],
+}
 
 
 class Curve(NamedTuple):
     """Of one run."""
 
-    #: By the share of training, the end included.
-    dev: dict[float, float]
-    seconds: float
+    record: Record
+    updates: int
+
+    def dev(self, share: float) -> float:
+        return self.record.scores[share] if share < END else self.record.final or 0
+
+
+Curves = dict[Cell, list[Curve]]
 
 
 class Replay(NamedTuple):
-    #: Of the training time.
+    #: Of the updates.
     saved: float
-    winner_survives: bool
+    winner_survives: float
     #: Final dev F1 of the best cell, less that of the best survivor.
     lost: float
+    most_lost: float
+
+    def __str__(self) -> str:
+        return f"{self.saved:.0%} | {self.winner_survives:.0%} | {self.lost:.2f} | {self.most_lost:.1f}"
 
 
-def replay(curves: dict[Cell, list[Curve]], prune: Prune) -> Replay:
-    records = {cell: [Record({rung: c.dev[rung] for rung in prune.rungs}) for c in its] for cell, its in curves.items()}
-    verdicts = judge([list(curves)], prune, records.__getitem__)
-    seconds = {cell: sum(curve.seconds for curve in its) for cell, its in curves.items()}
-    finals = {cell: fmean(curve.dev[END] for curve in its) for cell, its in curves.items()}
+def replay(curves: Curves, prune: Prune) -> Replay:
+    verdicts = judge([list(curves)], prune, lambda cell: [curve.record for curve in curves[cell]])
+    updates = {cell: sum(curve.updates for curve in its) for cell, its in curves.items()}
+    finals = {cell: fmean(curve.dev(END) for curve in its) for cell, its in curves.items()}
     lost = max(finals.values()) - max(final for cell, final in finals.items() if not verdicts[cell].pruned)
-    return Replay(
-        1 - sum(seconds[cell] * verdicts[cell].reach for cell in curves) / sum(seconds.values()), not lost, lost
-    )
+    done = sum(updates[cell] * verdicts[cell].reach for cell in curves)
+    return Replay(1 - done / sum(updates.values()), not lost, lost, lost)
 
 
-def strata(curves: dict[Cell, list[Curve]], seeds: Sequence[Sequence[int]]) -> list[dict[Cell, list[Curve]]]:
-    halves = [random.Random(n).sample(list(curves), len(curves) // 2) for n in range(STRATA)]
-    return [{cell: [curves[cell][n] for n in chosen] for cell in half} for half in halves for chosen in seeds]
-
-
-def print_replays(curves: dict[Cell, list[Curve]], rungs: Sequence[float]) -> None:
+def replays(curves: Curves, prune: Prune, one_seed: bool = False) -> Replay:
     seeds = range(len(next(iter(curves.values()))))
-    samples = {"all seeds": strata(curves, [seeds]), "one seed": strata(curves, [[n] for n in seeds])}
-    for chosen in (*combinations(rungs, 1), *combinations(rungs, 2)):
-        for keep in (0.5, 0.25):
-            prune, parts = Prune(chosen, keep), []
-            for name, sample in samples.items():
-                saved, survives, lost = zip(*(replay(stratum, prune) for stratum in sample), strict=True)
-                parts.append(
-                    f"{name}: saved {fmean(saved):.0%}, winner survives {fmean(survives):.0%}, "
-                    f"lost {fmean(lost):.2f} (at most {max(lost):.1f})"
-                )
-            whole = replay(curves, prune)
-            print(f"rungs {list(chosen)} keep {keep}", *parts, f"whole sweep: lost {whole.lost:.1f}", sep=" | ")
+    halves = [random.Random(n).sample(list(curves), len(curves) // 2) for n in range(STRATA)]
+    found = [
+        replay({cell: [curves[cell][n] for n in chosen] for cell in half}, prune)
+        for half, chosen in product(halves, [[n] for n in seeds] if one_seed else [list(seeds)])
+    ]
+    saved, survives, lost, _ = zip(*found, strict=True)
+    return Replay(fmean(saved), fmean(survives), fmean(lost), max(lost))
 
 
-def print_bias(curves: dict[Cell, list[Curve]], rungs: Sequence[float]) -> None:
+def candidates(rule: str, rungs: Sequence[float]) -> Iterator[Prune]:
+    for count, options in product(range(1, len(rungs) + 1), RULES[rule]):
+        yield from (Prune(chosen, rule=rule, **options) for chosen in combinations(rungs, count))
+
+
+def in_words(prune: Prune) -> str:
+    own = f"p: {prune.p}" if prune.rule == "wilcoxon" else f"keep: {prune.keep}"
+    return f"`{{rule: {prune.rule}, rungs: {list(prune.rungs)}, {own}}}`"
+
+
+def print_rules(curves: Curves, rungs: Sequence[float], check: Curves | None, every: bool) -> None:
+    """The defaults, and each rule's choice. With `every`, also all settings that no other of their rule beats."""
+    shown = [Prune(DEFAULT_RUNGS)]
+    for rule in RULES:
+        found = {prune: replays(curves, prune) for prune in candidates(rule, rungs)}
+        shown.append(max(found, key=lambda prune: (min(found[prune].winner_survives, SURVIVAL), found[prune].saved)))
+        best = 0.0
+        for prune in sorted(found, key=found.__getitem__, reverse=True) if every else ():
+            if found[prune].winner_survives > best:
+                best = found[prune].winner_survives
+                shown.append(prune)
+    print("| `prune` | Sweep | Updates saved | The winner survives | F1 lost, mean | At most | Survives, one seed |")
+    for prune in dict.fromkeys(shown):
+        for name, its in {"first": curves, "check": check}.items():
+            if its:
+                alone = replays(its, prune, one_seed=True).winner_survives
+                print(f"| {in_words(prune)} | {name} | {replays(its, prune)} | {alone:.0%} |")
+
+
+def print_bias(curves: Curves, rungs: Sequence[float]) -> None:
     """A number of orders is favoured at a rung if it stands further above the others there than at the end."""
-    finals = [fmean(curve.dev[END] for curve in its) for its in curves.values()]
+    finals = [fmean(curve.dev(END) for curve in its) for its in curves.values()]
     for share in (*rungs, END):
-        means = {cell: fmean(curve.dev[share] for curve in its) for cell, its in curves.items()}
+        means = {cell: fmean(curve.dev(share) for curve in its) for cell, its in curves.items()}
         groups: dict[str, list[float]] = {}
         for cell, mean in means.items():
             settings = cell.settings.effective()
@@ -88,22 +122,25 @@ def print_bias(curves: dict[Cell, list[Curve]], rungs: Sequence[float]) -> None:
         print(f"at {share}: {shown}; rank correlation with the end {spearmanr(list(means.values()), finals)[0]:.2f}")
 
 
+def recorded(file: Path, workdir: Path) -> tuple[Curves, Sequence[float]]:
+    plan, store, curves = make_plan(load_sweep(file, 0)), open_store(workdir), Curves()
+    for run in plan.runs:
+        if (record := store.record(run.key)).final is None or not record.counts.keys() >= {*plan.spec.prune.rungs}:
+            raise SystemExit(f"{plan.labels[run.cell]} lacks scores in {workdir}. Run {file} in a new work directory.")
+        curves.setdefault(run.cell, []).append(Curve(record, store.measurements(run.key)[END]["updates"]))
+    return curves, plan.spec.prune.rungs
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path)
+    parser.add_argument("--check", type=Path, metavar="FILE", help="Another sweep with the same rungs.")
+    parser.add_argument("--every", action="store_true", help="Show the whole trade between saving and losing.")
     parser.add_argument("--workdir", type=Path, default=Path("runs"))
     options = parser.parse_args()
-    plan, store = make_plan(load_sweep(options.file, 0)), open_store(options.workdir)
-    curves: dict[Cell, list[Curve]] = {}
-    for run in plan.runs:
-        if (found := store.measurements(run.key)).keys() < {*plan.spec.prune.rungs, END}:
-            parser.error(f"{plan.labels[run.cell]} has not finished in {options.workdir}. Run the sweep with keep: 1.")
-        dev = {share: at["scores"]["dev_f1"] for share, at in found.items()}
-        curves.setdefault(run.cell, []).append(Curve(dev, found[END]["train_seconds"]))
-    for cell, its in curves.items():
-        print(plan.labels[cell], *("/".join(f"{curve.dev[at]:.1f}" for curve in its) for at in sorted(its[0].dev)))
-    print_replays(curves, plan.spec.prune.rungs)
-    print_bias(curves, plan.spec.prune.rungs)
+    curves, rungs = recorded(options.file, options.workdir)
+    print_rules(curves, rungs, options.check and recorded(options.check, options.workdir)[0], options.every)
+    print_bias(curves, rungs)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ base: {{dataset: sample, backbone: ./t5-base, lora: 1, fraction: 0.1}}
 axes: {{weight_decay: {decays}, epochs: {list(range(1, 11))}}}
 prune: {{rungs: [0.25, 0.5], keep: 0.5, within: [weight_decay]}}
 resources: {{cpu: 1, gpu: 0}}
+keep_weights: none
 """
 
 
@@ -77,14 +78,20 @@ def launch_in(folder: Path, runs: int) -> dict[str, float]:
     from asqp.plan.preparation import Preparation
 
     real = Preparation.task
-    Preparation.task = lambda *given: StandIn(**dict(real(*given)))  # type: ignore[method-assign]
-    service = [0]
+    tasks, service, own = [], [0], []
+
+    def stand_in(*given: Any) -> StandIn:
+        tasks.append(time.process_time())
+        return StandIn(**dict(real(*given)))
+
+    Preparation.task = stand_in  # type: ignore[method-assign, assignment]
 
     def watch_service() -> None:
         while True:
             with suppress(psutil.Error):
                 cores = [child for child in psutil.Process().children() if "wandb" in child.name()]
                 service.append(sum(child.memory_info().rss for child in cores))
+            own.append(psutil.Process().memory_info().rss)
             time.sleep(2)
 
     threading.Thread(target=watch_service, daemon=True).start()
@@ -92,7 +99,13 @@ def launch_in(folder: Path, runs: int) -> dict[str, float]:
     tally = launch(plan_in(folder, sweep_text(runs)), folder / "runs", local_hardware()).tally
     assert tally["finished"] + tally["pruned"] == runs, tally
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return {"seconds": time.monotonic() - started, "memory": peak, "service": max(service)}
+    return {
+        "seconds": time.monotonic() - started,
+        "memory": peak,
+        "service": max(service),
+        "halfway": own[len(own) // 2],
+        "task": (tasks[-1] - tasks[0]) / (len(tasks) - 1),
+    }
 
 
 def planning_seconds(folder: Path, runs: int) -> float:
@@ -123,7 +136,8 @@ def main() -> None:
             found = json.loads(subprocess.check_output(command))
             print(
                 f"{runs:,} runs: {found['seconds']:.0f} s, {found['seconds'] / runs:.2f} s a run. Launcher "
-                f"{found['memory'] / 1e6:.0f} MB, and W&B's service {found['service'] / 1e6:.0f} MB. "
+                f"{found['memory'] / 1e6:.0f} MB at most and {found['halfway'] / 1e6:.0f} MB halfway, W&B's service "
+                f"{found['service'] / 1e6:.0f} MB, and {1000 * found['task']:.0f} ms of processor time a task. "
                 f"Planning them again once finished: {planning_seconds(Path(folder), runs):.2f} s",
                 flush=True,
             )

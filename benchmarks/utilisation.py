@@ -1,16 +1,19 @@
-"""How busy the real scheduling logic keeps 64 GPUs, in simulated time.
+"""How busy the real scheduling logic keeps the GPUs, in simulated time.
 
-    python benchmarks/utilisation.py
+    python benchmarks/utilisation.py [--gpus 256 --median-seconds 12 --launcher-ms 30]
 
 The plan, the pruner, the order of the runs and the admission of jobs are the launcher's own. Ray is replaced by first
-fit. A job takes its estimated time, off by a random factor that the scheduler does not know.
+fit. A job takes its estimated time, off by a random factor that the scheduler does not know. The launcher
+starts one job at a time, and benchmarks/scheduling.py measures how long it takes for each.
 """
 
+import argparse
 import heapq
 import json
 import random
 import tempfile
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 from asqp.config.sweep_file import load_sweep
@@ -73,7 +76,9 @@ def plan_in(folder: Path, text: str) -> Plan:
     return make_plan(load_sweep(folder / "sweep.yaml", 1))
 
 
-def simulate(plan: Plan, gpus: int, seed: int) -> Result:
+def simulate(
+    plan: Plan, gpus: int, seed: int, median_seconds: float | None = None, launcher_seconds: float = 0
+) -> Result:
     node, chance = Hardware(64, 8, 10**12), random.Random(seed)
     hardware = Hardware(8 * gpus, gpus, 10**12, (node,) * (gpus // 8))
     placement, admission = Placement(plan, hardware), Admission(hardware)
@@ -81,6 +86,8 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
     schedule = Schedule(plan, {run.key: Record() for run in plan.runs})
     schedule.arrange(forecast.length, lambda run: placement.allocation(run.cell.settings))
     lengths = {run.training_key: forecast.length(run) * chance.lognormvariate(0, NOISE) for run in plan.runs}
+    scale = median_seconds / median(lengths.values()) if median_seconds else 1
+    lengths, launcher_free = {key: scale * seconds for key, seconds in lengths.items()}, 0.0
     skill = {cell: chance.gauss(40, 3) for cell in plan.runs_of}
 
     free, now, held, most_paused = [1.0] * gpus, 0.0, 0.0, 0
@@ -99,7 +106,8 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
             admission.started(key := segment.training_key)
             seconds = lengths[key] * (segment.stop - reached.pop(key, 0))
             free[gpu], held = free[gpu] - share.gpu, held + seconds * share.gpu
-            heapq.heappush(running, (now + HANDOVER_SECONDS + seconds, key, segment, share, gpu))
+            launcher_free = max(launcher_free, now) + launcher_seconds
+            heapq.heappush(running, (launcher_free + HANDOVER_SECONDS + seconds, key, segment, share, gpu))
         if not running:
             break
         now, key, segment, share, gpu = heapq.heappop(running)
@@ -119,14 +127,22 @@ def simulate(plan: Plan, gpus: int, seed: int) -> Result:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--gpus", type=int, default=64, help="A multiple of 8. Each 64 have five seeds.")
+    parser.add_argument("--median-seconds", type=float, help="All runs are made shorter alike, to this median.")
+    parser.add_argument("--launcher-ms", type=float, default=0)
+    parser.add_argument("--simulations", type=int, default=21)
+    options = parser.parse_args()
+    seeds = f"seeds: {list(range(5, 25 * options.gpus // 64 + 1, 5)) or [5]}\n"
     for name, text in SCENARIOS.items():
         with tempfile.TemporaryDirectory() as folder:
-            plan = plan_in(Path(folder), text)
-            results = sorted(simulate(plan, 64, seed) for seed in range(21))
-        worst, middle = results[0], results[10]
+            plan = plan_in(Path(folder), text + seeds)
+            pace = options.median_seconds, options.launcher_ms / 1000
+            results = sorted(simulate(plan, options.gpus, seed, *pace) for seed in range(options.simulations))
+        worst, middle = results[0], results[len(results) // 2]
         print(
             f"{name}: {len(plan.runs):,} runs, the longest {middle.unevenness:.0f} times the shortest. "
-            f"Busy {middle.busy:.1%} (worst of 21 {worst.busy:.1%}), {middle.hours:.1f} h, "
+            f"Busy {middle.busy:.1%} (worst {worst.busy:.1%}), {middle.hours:.2f} h, "
             f"at most {max(result.most_paused for result in results)} runs paused."
         )
 

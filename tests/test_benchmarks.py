@@ -11,6 +11,7 @@ from asqp.metrics.f1 import count, total
 from asqp.model.entropy import score_orders
 from asqp.model.load import load
 from asqp.plan.grid import Cell
+from asqp.store.store import Record
 from asqp.targets.orders import ORDERS
 from asqp.targets.templates import template_for
 
@@ -33,8 +34,8 @@ def test_baseline_b_learns_its_sentences(tiny_t5, tiny_data):
     assert total(count(e.quads, quads) for e, quads in zip(examples, found, strict=True)).f1 > 80
 
 
-def test_a_replay_weighs_savings_by_time_and_sees_a_late_winner():
+def test_a_replay_weighs_savings_by_updates_and_sees_a_late_winner():
     points = [(30, 35, 100), (20, 36, 100), (10, 40, 600), (5, 20, 200)]
-    curves = {Cell(Settings()): [pruning.Curve({0.25: early, 1.0: end}, seconds)] for early, end, seconds in points}
-    assert pruning.replay(curves, Prune((0.25,), 0.5)) == pytest.approx((0.6, False, 4))
-    assert pruning.replay(curves, Prune((0.25,), 0.75)) == pytest.approx((0.15, True, 0))
+    curves = {Cell(Settings()): [pruning.Curve(Record({0.25: early}, end), n)] for early, end, n in points}
+    assert pruning.replay(curves, Prune((0.25,), 0.5)) == pytest.approx((0.6, False, 4, 4))
+    assert pruning.replay(curves, Prune((0.25,), 0.75)) == pytest.approx((0.15, True, 0, 0))

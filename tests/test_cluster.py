@@ -1,5 +1,6 @@
 """`--address`, on a real Ray cluster of several nodes on this machine. Its GPUs are logical."""
 
+import importlib.util
 import json
 import os
 import shlex
@@ -9,15 +10,19 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
+import jsonschema
 import pytest
 import yaml
 from conftest import ROOT, asqp
 from local_cluster import LocalCluster
 
+from asqp.addresses import S3Address, workdir_of
 from asqp.cli.sweep import sweep
 from asqp.errors import InputError
 from asqp.executors.cluster import cluster_hardware
+from asqp.executors.local_ray import environment as environment_with
 from asqp.hardware import has_gpu_driver
 from asqp.monitor.status import read_status
 from asqp.monitor.summary import runs_that_are
@@ -166,3 +171,33 @@ def test_the_cluster_files_fit_this_release():
         assert any(mount["name"] in claims and workdir.is_relative_to(mount["mountPath"]) for mount in mounts)
     assert json.loads(guard["data"]["ray_bootstrap_config.yaml"]) == {}
     subprocess.run(["bash", "-n", ROOT / "launch/sweep.slurm"], check=True)
+
+
+def test_the_launch_files_for_a_bucket_fit_the_command_and_rays_schema():
+    _, job = yaml.safe_load_all((ROOT / "launch/rayjob-s3.yaml").read_text())
+    context = sweep.make_context("sweep", shlex.split(job["spec"]["entrypoint"])[4:])
+    assert isinstance(workdir_of(context.params["workdir"]), S3Address)
+    cluster = job["spec"]["rayClusterSpec"]
+    assert f"ray=={cluster['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        pod = group["template"]["spec"]
+        assert pod["containers"][0]["envFrom"] and all("configMap" in volume for volume in pod.get("volumes", ()))
+    schema = Path(importlib.util.find_spec("ray").origin).with_name("autoscaler") / "ray-schema.json"
+    jsonschema.validate(yaml.safe_load((ROOT / "launch/spot-cluster.yaml").read_text()), json.loads(schema.read_text()))
+
+
+def test_nodes_take_their_model_from_the_bucket_and_one_without_its_key_is_named(s3, folder, tmp_path):
+    arguments = ["sweep", "wide.yaml", "--workdir", s3, "--seeds=1", "--set=backbone=small", "--set=order=dlo"]
+    arguments += ["--set=augment=none", "--set=epochs=1"]
+    nodes = {"ASQP_CACHE": str(tmp_path / "node")}
+    for own, status in (({"AWS_SECRET_ACCESS_KEY": "wrongkey"}, 2), ({}, 0)):
+        with environment_with(nodes | own):
+            cluster = LocalCluster(tmp_path / "cluster.txt")
+        with cluster:
+            cluster.add(gpus=1)
+            done = asqp(*arguments, "--address", cluster.address, cwd=folder, env=os.environ | cluster.environment)
+        assert done.returncode == status and "wrongkey" not in done.stderr, done.stderr
+        assert ("SignatureDoesNotMatch" in done.stderr) == bool(status)
+    assert read_status(s3)["counts"]["finished"] == 1
+    (copy,) = tmp_path.glob("node/models/*/model.safetensors")
+    assert copy.read_bytes() == (folder / "small/model.safetensors").read_bytes()

@@ -138,6 +138,9 @@ def _forget_ended(controller: Any) -> None:
     for kept in (controller._stopped_trials, controller._failed_trials, controller._trials_to_cache):
         kept -= ended
     controller._pending_trials_list[:] = [trial for trial in controller._pending_trials_list if trial not in ended]
+    actors = controller._actor_manager  # a trial that is given a used worker leaves its request for a new one behind
+    for actor in actors._pending_actors_to_enqueued_actor_tasks.keys() - actors._pending_actors_to_attrs.keys():
+        del actors._pending_actors_to_enqueued_actor_tasks[actor]
 
 
 class _Ticker(tune.Stopper):

@@ -31,7 +31,7 @@ def sweep_folder(workdir: Path, sweep: str | None = None) -> Path:
     return _chosen(sweep_folders(workdir.expanduser()), workdir, sweep)
 
 
-def read_status(workdir: Workdir, sweep: str | None = None) -> Status:
+def read_status(workdir: Workdir | str, sweep: str | None = None) -> Status:
     """Of the named sweep, or of the latest."""
     folders = sweep_folders(files_of(workdir).fetch())
     folder = _chosen(folders, workdir, sweep)
@@ -65,7 +65,7 @@ def every_run(status: Status) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]
         yield from ((owner, run) for run in owner["runs"])
 
 
-def _chosen(found: list[Path], workdir: Workdir, sweep: str | None) -> Path:
+def _chosen(found: list[Path], workdir: object, sweep: str | None) -> Path:
     folders = {folder.name: folder for folder in found}
     if not folders:
         raise InputError(f"{workdir}: no sweep has been launched here. Give a sweep's work directory.")
