@@ -18,7 +18,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ keep_weights: none
 
 class StandIn(EvaluationTask, frozen=True):
     def run(self, context: TaskContext, reporter: Reporter) -> Spent:
-        store = context.store
+        store, started = context.store, time.time()
         for key, evaluation in self.evaluations.items():
             for share in {*(rung for rung in self.rungs if rung < self.stop), self.stop} - store.measurements(
                 key
@@ -59,7 +59,15 @@ class StandIn(EvaluationTask, frozen=True):
                 store.add_measurement(
                     key, share, {"scores": scores, "step": len(loss), "loss": loss, "eval_seconds": 0}
                 )
+        with (context.logs / f"ends-{os.getpid()}.txt").open("a") as times:
+            print(started, time.time(), file=times)
         return Spent()
+
+
+def handover_seconds(logs: Path) -> float:
+    """The mean time from a task's end to the start of the next on its worker."""
+    workers = ([line.split() for line in path.read_text().splitlines()] for path in logs.glob("ends-*.txt"))
+    return statistics.fmean(float(then[0]) - float(first[1]) for tasks in workers for first, then in pairwise(tasks))
 
 
 def _predictions(store: Store, splits: dict[str, str]) -> list[dict[str, Any]]:
@@ -81,7 +89,7 @@ def launch_in(folder: Path, runs: int) -> dict[str, float]:
     tasks, service, own = [], [0], []
 
     def stand_in(*given: Any) -> StandIn:
-        tasks.append(time.process_time())
+        tasks.append((time.thread_time(), time.process_time()))
         return StandIn(**dict(real(*given)))
 
     Preparation.task = stand_in  # type: ignore[method-assign, assignment]
@@ -103,8 +111,9 @@ def launch_in(folder: Path, runs: int) -> dict[str, float]:
         "seconds": time.monotonic() - started,
         "memory": peak,
         "service": max(service),
+        "handover": handover_seconds(folder / "runs/sweeps/simulated/logs"),
         "halfway": own[len(own) // 2],
-        "task": (tasks[-1] - tasks[0]) / (len(tasks) - 1),
+        **{name: (tasks[-1][n] - tasks[0][n]) / (len(tasks) - 1) for n, name in enumerate(("thread", "process"))},
     }
 
 
@@ -137,7 +146,9 @@ def main() -> None:
             print(
                 f"{runs:,} runs: {found['seconds']:.0f} s, {found['seconds'] / runs:.2f} s a run. Launcher "
                 f"{found['memory'] / 1e6:.0f} MB at most and {found['halfway'] / 1e6:.0f} MB halfway, W&B's service "
-                f"{found['service'] / 1e6:.0f} MB, and {1000 * found['task']:.0f} ms of processor time a task. "
+                f"{found['service'] / 1e6:.0f} MB. A task takes {1000 * found['thread']:.0f} ms of the thread that "
+                f"schedules, and {1000 * found['process']:.0f} ms with the one that writes logs. "
+                f"A worker waits {found['handover']:.2f} s between two. "
                 f"Planning them again once finished: {planning_seconds(Path(folder), runs):.2f} s",
                 flush=True,
             )

@@ -1,6 +1,6 @@
 """How busy the real scheduling logic keeps the GPUs, in simulated time.
 
-    python benchmarks/utilisation.py [--gpus 256 --median-seconds 12 --launcher-ms 30]
+    python benchmarks/utilisation.py [--gpus 256 --median-seconds 12 --launcher-ms 10 --handover-seconds 0.2]
 
 The plan, the pruner, the order of the runs and the admission of jobs are the launcher's own. Ray is replaced by first
 fit. A job takes its estimated time, off by a random factor that the scheduler does not know. The launcher
@@ -77,7 +77,12 @@ def plan_in(folder: Path, text: str) -> Plan:
 
 
 def simulate(
-    plan: Plan, gpus: int, seed: int, median_seconds: float | None = None, launcher_seconds: float = 0
+    plan: Plan,
+    gpus: int,
+    seed: int,
+    median_seconds: float | None = None,
+    launcher_seconds: float = 0,
+    handover_seconds: float = HANDOVER_SECONDS,
 ) -> Result:
     node, chance = Hardware(64, 8, 10**12), random.Random(seed)
     hardware = Hardware(8 * gpus, gpus, 10**12, (node,) * (gpus // 8))
@@ -107,7 +112,7 @@ def simulate(
             seconds = lengths[key] * (segment.stop - reached.pop(key, 0))
             free[gpu], held = free[gpu] - share.gpu, held + seconds * share.gpu
             launcher_free = max(launcher_free, now) + launcher_seconds
-            heapq.heappush(running, (launcher_free + HANDOVER_SECONDS + seconds, key, segment, share, gpu))
+            heapq.heappush(running, (launcher_free + handover_seconds + seconds, key, segment, share, gpu))
         if not running:
             break
         now, key, segment, share, gpu = heapq.heappop(running)
@@ -131,13 +136,14 @@ def main() -> None:
     parser.add_argument("--gpus", type=int, default=64, help="A multiple of 8. Each 64 have five seeds.")
     parser.add_argument("--median-seconds", type=float, help="All runs are made shorter alike, to this median.")
     parser.add_argument("--launcher-ms", type=float, default=0)
+    parser.add_argument("--handover-seconds", type=float, default=HANDOVER_SECONDS)
     parser.add_argument("--simulations", type=int, default=21)
     options = parser.parse_args()
     seeds = f"seeds: {list(range(5, 25 * options.gpus // 64 + 1, 5)) or [5]}\n"
     for name, text in SCENARIOS.items():
         with tempfile.TemporaryDirectory() as folder:
             plan = plan_in(Path(folder), text + seeds)
-            pace = options.median_seconds, options.launcher_ms / 1000
+            pace = options.median_seconds, options.launcher_ms / 1000, options.handover_seconds
             results = sorted(simulate(plan, options.gpus, seed, *pace) for seed in range(options.simulations))
         worst, middle = results[0], results[len(results) // 2]
         print(

@@ -99,8 +99,10 @@ class Writer:
             _log_new(run, reached, history)
             if predictions:
                 wandb.Table.MAX_ROWS = wandb.Table.MAX_ARTIFACT_ROWS = 10**9  # or rows are dropped silently
-                table = wandb.Table(list(predictions[0]), [list(row.values()) for row in predictions])
+                rows = [list(row.values()) for row in predictions]
+                table = wandb.Table(list(predictions[0]), [] if run.offline else rows)
                 if run.offline:
+                    table.data = rows  # this spares it working out each cell's type, which only an artifact has
                     # wandb would also make it an artifact, which names a staged copy by its absolute path. That is
                     # lost to `wandb sync` once the work directory has moved. A table that is a file already stays one.
                     table.bind_to_run(run, "predictions", "summary")
