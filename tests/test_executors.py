@@ -41,6 +41,11 @@ def test_each_task_runs_once_after_its_needs_and_a_failure_is_named(kind, tmp_pa
     executor = kind(context, Hardware(2, 0, 0), None, stop, print)
     try:
         executor.run(queue, 2)
+        failing = TaskQueue(tmp_path, stop, lambda *_: None, lambda _: None)
+        failing.add([task("last", 1)])
+        failing.finished = lambda *_: 1 / 0  # as when the launcher's store fails
+        with pytest.raises(ZeroDivisionError):
+            executor.run(failing, 2)
     finally:
         executor.close()
     top = context.store.document("sums", "top")

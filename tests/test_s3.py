@@ -286,3 +286,17 @@ def test_a_killed_launcher_is_followed_at_once_on_its_own_machine(s3, capfd):
     assert b"seat" in objects(s3)[lease.LEASE]
     with open_store(s3).locked():
         assert "lease" not in capfd.readouterr().err
+
+
+def test_a_launch_that_loses_its_lease_stops_and_the_next_goes_on(launcher, s3, short_lease):
+    def take_over(task, share):
+        if share == 0.5 and not before:
+            Bucket(workdir_of(s3)).write(lease.LEASE, b"{}")
+            time.sleep(lease.SAFE_SECONDS)
+            before.update(objects(s3))
+
+    before, launcher.workdir, text = {}, s3, "checkpoint_minutes: 0\nseeds: [1, 2]"
+    with pytest.raises(InputError, match="lost its lease"):
+        launcher(text, after_step=take_over)
+    assert objects(s3) == before and len(launcher.steps) == 8
+    assert launcher(text) == {"finished": 2} and len(launcher.steps) < 16

@@ -5,6 +5,8 @@ import json
 import pickle
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -60,8 +62,20 @@ class _TaskSearcher(Searcher):
         self._outcomes: dict[str, Outcome] = {}
         self._nodes: dict[str, str] = {}
         self._avoided = AvoidedNodes(live_nodes)
+        #: What the source has raised, as when its store fails.
+        self.failure: Exception | None = None
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Tune would take an error for the trial's, and the source would wait for that task for ever."""
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
 
     def suggest(self, trial_id: str) -> Any:
+        if self.failure:
+            return None
         if (task := self._source.next_task()) is None:
             return Searcher.FINISHED if self._source.idle else None
         self._keys[trial_id], cpu, gpu = task.key, task.cpu or 1, task.gpu or 0
@@ -69,6 +83,10 @@ class _TaskSearcher(Searcher):
         return {"task": text, "cpu": cpu, "gpu": gpu, "avoid": sorted(self._avoided.to_avoid(task.key, cpu, gpu))}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        with self._guarded():
+            self._pass_on(trial_id, result)
+
+    def _pass_on(self, trial_id: str, result: dict[str, Any]) -> None:
         key = self._keys[trial_id]
         if "node" in result:
             self._nodes[trial_id] = result["node_id"]
@@ -85,10 +103,11 @@ class _TaskSearcher(Searcher):
                 self._avoided.found_blind(self._nodes[trial_id])
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        if key := self._keys.pop(trial_id, None):
+        if (key := self._keys.pop(trial_id, None)) and not self.failure:
             outcome = self._outcomes.pop(trial_id, Outcome(kind="failed", error=DIED))
             self._avoided.ended(key, self._nodes.pop(trial_id, None), failed=outcome.error is not None)
-            self._source.finished(key, outcome)
+            with self._guarded():
+                self._source.finished(key, outcome)
 
     def withdraws(self, trial: Trial) -> bool:
         """Whether a waiting trial is to be stopped, so that its task can ask for other nodes."""
@@ -144,8 +163,8 @@ def _forget_ended(controller: Any) -> None:
 
 
 class _Ticker(tune.Stopper):
-    def __init__(self, source: TaskSource) -> None:
-        self._source, self._polled = source, -float("inf")
+    def __init__(self, source: TaskSource, searcher: _TaskSearcher) -> None:
+        self._source, self._searcher, self._polled = source, searcher, -float("inf")
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
@@ -153,7 +172,7 @@ class _Ticker(tune.Stopper):
     def stop_all(self) -> bool:
         if due := time.monotonic() - self._polled > _NODE_SECONDS:
             self._polled = time.monotonic()
-        return self._source.tick(live_nodes() if due else None)
+        return bool(self._searcher.failure) or self._source.tick(live_nodes() if due else None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -183,7 +202,9 @@ def run_trials(source: TaskSource, context: TaskContext, scratch: Path, waiting:
                 name="sweep",
                 storage_path=str(scratch / "tune"),
                 verbose=0,
-                stop=_Ticker(source),
+                stop=_Ticker(source, searcher),
                 progress_reporter=tune.CLIReporter(),  # the one that Tune takes in a notebook clears the cell's output
             ),
         ).fit()
+    if searcher.failure:
+        raise searcher.failure
