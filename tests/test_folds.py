@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, variance
 
@@ -17,6 +18,8 @@ from asqp.data.grouped_split import by_folds, by_shares
 from asqp.data.leaks import leaks
 from asqp.data.quads import Example, Quad
 from asqp.errors import InputError
+from asqp.hardware import Hardware
+from asqp.plan.starter import starter
 from asqp.report.statistics import RESAMPLES, Score, difference
 
 REVIEWS = ROOT / "examples/reviews.csv"
@@ -112,6 +115,15 @@ def test_init_chooses_by_the_size_of_the_data(tmp_path, plan_of, size, key):
     assert run("init", with_review_ids(tmp_path / "d.csv", examples), "--to", tmp_path / "s.yaml").exit_code == 0
     spec = plan_of((tmp_path / "s.yaml").read_text()).spec
     assert (spec.folds, spec.split.group_by) == (5 if key == "folds" else None, "Review ID")
+
+
+@pytest.mark.parametrize(
+    ("copies", "gpus", "method", "members"), [(1, 0, "generate", 3), (1, 1, "mvp", 3), (5, 1, "generate", 1)]
+)
+def test_init_proposes_an_ensemble_for_few_labels(sample, plan_of, copies, gpus, method, members):
+    dataset = replace(sample, train=[*sample.train] * copies)
+    text = starter("first", "sample", dataset, Hardware(2, gpus, 10**10), {})
+    assert {(cell.settings.method, cell.settings.ensemble) for cell in plan_of(text).runs_of} == {(method, members)}
 
 
 def test_a_cell_pools_its_folds_and_is_pruned_and_exported_as_one(lexicon_sweep):

@@ -27,6 +27,8 @@ _MOST_SCORED = 1_000
 #: With fewer sentences, a tenth of them is too few to test on.
 _ENOUGH_TO_SPLIT = 1_000
 _FOLDS = 5
+#: Up to so many training sentences, it proposes what did best with few labels in docs/results.md.
+_FEW_LABELS = 1_000
 
 
 class Division(NamedTuple):
@@ -70,6 +72,13 @@ def starter(
     folds = division and division.folds
     rates = "[1e-4, 3e-4, 1e-3]" if hardware.gpus else "[1e-3]" if folds else "[5e-4, 1e-3]"
     epochs = min(_MOST_EPOCHS, math.ceil(_PAIRS[device] / (3 * sentences)))
+    voting = [("  votes: true", "the orders vote, which gives each quad a confidence")]
+    if sentences <= _FEW_LABELS:
+        if hardware.gpus:
+            voting = [("  method: mvp", "each order is asked for by a prompt, and the answers vote")]
+        else:
+            voting = [("  votes: true", "the orders vote; `method: mvp` in its place does better, in twice the time")]
+        voting.append(("  ensemble: 3", "three models vote, for about 3 points of F1; 1 takes a third of the time"))
     lines = [
         (f"name: {json.dumps(_name(name), ensure_ascii=False)}", ""),
         ("base:", "the settings of every cell"),
@@ -81,7 +90,7 @@ def starter(
         ("  recipe: fast", "`paper` is the published training, at about a third of the speed"),
         (f"  order: {order}", "each sentence is trained with its quads' elements in several orders"),
         ("  top_k: 3", "so many orders"),
-        ("  votes: true", "the orders vote, which gives each quad a confidence"),
+        *voting,
         (f"  epochs: {epochs}", "more is usually better, up to about 20"),
         ("  batch_size: 12", ""),
         ("  attack: none", "`rules` also measures robustness, for English text"),
