@@ -76,6 +76,25 @@ def test_one_library_does_all_products_of_linear_layers(build, library, monkeypa
     assert used == {"mkldnn::_linear_pointwise" if library == "onednn" and enabled else "aten::mm"}
 
 
+@pytest.mark.parametrize("capable", [True, False])
+def test_bf16_rounds_training_alone_and_only_where_the_processor_has_it(build, monkeypatch, capable):
+    packed, _, _, items = build(dropout_rate=0.0)
+
+    def measured():
+        loss, gradients = loss_and_gradients(packed, items[:4])
+        with torch.no_grad():
+            return loss, torch.cat([gradient.flatten() for gradient in gradients]), summed_loss(packed, items[:4])
+
+    loss, gradient, scored = measured()
+    monkeypatch.setenv("ASQP_CPU_BF16", "1")
+    monkeypatch.setattr("asqp.model.packed.products.multiplies_bf16", lambda: capable)
+    rounded_loss, rounded, still_scored = measured()
+    assert still_scored == scored and rounded.dtype == torch.float32
+    assert rounded_loss.item() == pytest.approx(loss.item(), rel=0.01)
+    apart = (rounded - gradient).norm() / gradient.norm()
+    assert 1e-4 < apart < 0.1 if capable else apart < 1e-6
+
+
 def test_it_drops_out_wherever_transformers_does(build, monkeypatch):
     """With each dropout replaced by a distortion, one that is missing or out of place changes the loss."""
 

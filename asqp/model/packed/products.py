@@ -1,5 +1,6 @@
-"""The matrix products of linear layers, in fp32, by the library that is faster on this processor."""
+"""The matrix products of linear layers, by the library that is faster on this processor."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -22,6 +23,12 @@ def mkl_is_slow() -> bool:
         and torch.backends.cpu.get_cpu_capability() == "AVX512"
         and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
     )
+
+
+@cache
+def multiplies_bf16() -> bool:
+    """Whether the processor has instructions for it. Without them bf16 is many times slower than fp32."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def _by_onednn(rows: Tensor) -> bool:
@@ -48,6 +55,9 @@ class _Linear(torch.autograd.Function):
 
 
 def linear(states: Tensor, weight: Tensor) -> Tensor:
+    """In fp32, unless the user has asked to train in bf16. Order scoring and decoding record no gradients."""
+    if torch.is_grad_enabled() and os.environ.get("ASQP_CPU_BF16") == "1" and multiplies_bf16():
+        return torch.nn.functional.linear(states.bfloat16(), weight.bfloat16()).float()
     if not _by_onednn(states) or states.dim() != 2:
         return torch.nn.functional.linear(states, weight)
     return _Linear.apply(states, weight) if torch.is_grad_enabled() else product(states, weight)
