@@ -34,7 +34,9 @@ def is_address(text: str) -> bool:
 
 
 def is_s3(value: object) -> bool:
-    return str(value).lower().startswith("s3://")
+    """As for `workdir_of`, one slash will do."""
+    text = str(value)
+    return text.lower().startswith("s3:/") and (is_address(text) or not Path(text).exists())
 
 
 def address_error(text: str, place: str, takes_s3: bool = False) -> InputError:

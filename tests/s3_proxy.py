@@ -4,7 +4,14 @@ import http.client
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-_SLOW_DOWN = b"<Error><Code>SlowDown</Code></Error>"
+#: The faults that the proxy answers itself, with their statuses and codes.
+_ERRORS = {
+    "503": (503, "SlowDown"),
+    "conflict": (409, "OperationAborted"),
+    "timeout": (400, "RequestTimeout"),
+    "full": (400, "QuotaExceeded"),
+    "expired": (400, "ExpiredToken"),
+}
 
 
 class S3Proxy(ThreadingHTTPServer):
@@ -16,7 +23,7 @@ class S3Proxy(ThreadingHTTPServer):
         self.behind, self.url = server, f"http://127.0.0.1:{self.server_port}"
         #: The method and the path of each request.
         self.requests = []
-        #: Given those, it gives None, or one of `503`, `torn upload`, `lost reply`, `torn reply` and `no conditions`.
+        #: Given those, it gives None, one of `_ERRORS`, `torn upload`, `lost reply`, `torn reply` or `no conditions`.
         self.fault = lambda method, path: None
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -29,8 +36,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.command, self.path))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault = self.server.fault(self.command, self.path)
-        if fault == "503":
-            return self.reply(503, [("Content-Length", len(_SLOW_DOWN))], _SLOW_DOWN)
+        if fault in _ERRORS:
+            status, code = _ERRORS[fault]
+            content = f"<Error><Code>{code}</Code></Error>".encode()
+            return self.reply(status, [("Content-Length", len(content))], content)
         behind = http.client.HTTPConnection(self.server.behind.host, self.server.behind.port)
         try:
             behind.request(

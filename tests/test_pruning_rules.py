@@ -81,6 +81,14 @@ def test_rungs_by_updates_lie_at_the_same_update_in_every_cell(launcher):
     assert launcher(text, "ensemble=2") == {"finished": 6} and not launcher.steps
 
 
+@pytest.mark.parametrize("method", ["mvp", "dot"])
+def test_a_method_with_prompts_is_ranked_at_equal_updates_too(launcher, method):
+    text, changes = "axes: {top_k: [1, 3]}\nseeds: [1]\nprune: {rungs: [0.5], by: updates, keep: 1}", f"method={method}"
+    assert launcher(text, changes) == {"finished": 2}
+    measured = [launcher.store.measurements(run.key) for run in launcher.plan(text, changes).runs]
+    assert len({its[min(its)]["step"] for its in measured}) == 1 and all(len(its) == 2 for its in measured)
+
+
 def test_a_launch_prunes_by_the_counts_that_it_stored(launcher):
     text = "axes: {lr: [1e-2, 1e-9], epochs: [40, 80]}\nprune: {rungs: [0.75], by: updates, rule: wilcoxon, p: 0.1}"
     changes = "eval_limit=8", "freeze_embeddings=false"

@@ -74,6 +74,9 @@ def test_all_commands_work_from_a_machine_that_has_only_the_address(lexicon_swee
     for name, *options in (("report",), ("compare", *cells), ("clean", "--dry-run")):
         move()
         assert run(name, s3, *options).stdout == run(name, "runs", *options).stdout != ""
+    for name in ("status", "report"):  # as a `Path` writes the address
+        assert run(name, Path(s3)).exit_code == 0
+    assert scores(Path(s3)) == scores(s3)
     move()
     status = json.loads(run("status", s3, "--json").stdout)
     assert (status["state"], status["counts"]["finished"]) == ("finished", 2)
@@ -114,6 +117,23 @@ def test_the_dashboard_follows_a_launch_on_another_machine(lexicon_sweep, s3, mo
         time.sleep(0.1)
 
 
+def test_a_dashboard_that_nobody_has_watched_fetches_before_it_answers_and_names_a_failure(s3, proxy, monkeypatch):
+    from asqp.monitor import dashboard
+
+    def page():
+        return b"".join(served({"PATH_INFO": "/"}, lambda *_: None)).decode()
+
+    monkeypatch.setattr(dashboard, "_OLD_SECONDS", 0)
+    monkeypatch.setattr(dashboard, "_PATIENCE_SECONDS", 60)
+    served = dashboard.Dashboard(workdir_of(s3), None, "http://127.0.0.1:1/")
+    assert "out of date" not in page()
+    proxy.fault = lambda *_: "expired"
+    time.sleep(1.5)
+    assert "refuses (ExpiredToken)" in page()
+    said = run("dashboard", s3).stderr
+    assert "refuses (ExpiredToken)" in said and "--port" not in said
+
+
 def test_a_model_in_a_folder_is_exported_where_that_folder_is_not(launcher, s3, move, tiny_t5, tmp_path):
     shutil.copytree(tiny_t5, own := tmp_path / "backbone")
     (own / ".env").write_text("private")
@@ -139,6 +159,52 @@ def test_training_goes_on_while_a_checkpoint_is_uploaded(launcher, s3, proxy):
     proxy.fault, launcher.workdir = fault, s3
     tally = launcher("checkpoint_minutes: 0", after_step=lambda task, share: share == 1 and ended.set())
     assert tally == {"finished": 1} and held == [True]
+
+
+def test_training_goes_on_while_a_point_of_the_dev_curve_is_uploaded(launcher, s3, proxy):
+    ended, held = threading.Event(), []
+
+    def fault(method, path):
+        if method == "PUT" and "/curves/" in path:
+            held.append(ended.wait(15))
+            return "expired"
+
+    proxy.fault, launcher.workdir = fault, s3
+    tally = launcher("dev_every: 1", after_step=lambda task, share: share == 1 and ended.set())
+    assert tally == {"finished": 1} and held and all(held)
+
+
+def test_subsets_that_are_stored_take_one_listing_and_a_changed_one_is_mended(s3, proxy):
+    subsets = [[{"text": str(n)}] for n in range(5)]
+    keys = list(map(open_store(s3).add_rows, subsets))
+    Bucket(workdir_of(s3)).write(changed := f"store/data/{keys[0]}.jsonl", b'{"text": "9"}\n')
+    (store := open_store(s3)).survey()
+    proxy.requests.clear()
+    assert list(map(store.add_rows, subsets[1:])) == keys[1:] and len(proxy.requests) == 1
+    assert store.add_rows(subsets[0]) == keys[0] and objects(s3)[changed] == b'{"text": "0"}\n'
+
+
+def test_two_teachers_of_one_model_pay_for_a_reply_once(s3):
+    first, second = (open_store(s3).answers("replies", "model") for _ in range(2))
+    assert second.get("key") is None
+    assert first.get_or_ask("key", lambda: {"n": 1}) == second.get_or_ask("key", lambda: {"n": 2}) == {"n": 1}
+
+
+@pytest.mark.parametrize("kind", ["timeout", "conflict"])
+def test_a_write_is_tried_again_however_long_its_first_try_took(s3, proxy, monkeypatch, kind):
+    monkeypatch.setattr(bucket, "PATIENCE_SECONDS", 0.2)
+    faults = iter([kind])
+    proxy.fault = lambda *_: time.sleep(0.3) or next(faults, None)
+    (own := Bucket(workdir_of(s3))).write("store/late", b"whole")
+    assert own.read("store/late") == b"whole"
+
+
+def test_a_full_bucket_is_named_with_a_remedy_that_needs_no_write(lexicon_sweep, s3, proxy):
+    with open_store(s3).locked():
+        pass
+    proxy.fault = lambda method, _: "full" if method == "PUT" else None
+    for done in (run("clean", s3), lexicon_sweep(LEXICON, "--workdir", s3, status=2)):
+        assert done.exit_code == 2 and "Raise its quota" in done.stderr and "asqp clean" not in done.stderr
 
 
 def test_a_resumed_sweep_is_planned_without_a_request_for_each_run(lexicon_sweep, s3, proxy, move):
@@ -294,9 +360,12 @@ def test_a_launch_that_loses_its_lease_stops_and_the_next_goes_on(launcher, s3, 
             Bucket(workdir_of(s3)).write(lease.LEASE, b"{}")
             time.sleep(lease.SAFE_SECONDS)
             before.update(objects(s3))
+            logs.update(copy.glob("wandb/*run-*"))
 
     before, launcher.workdir, text = {}, s3, "checkpoint_minutes: 0\nseeds: [1, 2]"
+    copy, logs = open_store(s3).files.folder, set()
     with pytest.raises(InputError, match="lost its lease"):
         launcher(text, after_step=take_over)
     assert objects(s3) == before and len(launcher.steps) == 8
+    assert set(copy.glob("wandb/*run-*")) == logs  # online, they would have gone out
     assert launcher(text) == {"finished": 2} and len(launcher.steps) < 16

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from asqp.addresses import address_error, is_address, workdir_of
+from asqp.addresses import address_error, is_address, is_s3, workdir_of
 from asqp.data.labels import MEANINGS
 from asqp.errors import InputError, quoted
 from asqp.notes import note as note
@@ -70,7 +70,7 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Addresses are noted as they were typed, since a `Path` has only one of their two slashes."""
         values = (arg.partition("=")[2] if arg.startswith("--") else arg for arg in args)
-        ctx.meta["addresses"] = {Path(value): value for value in values if is_address(value)}
+        ctx.meta["addresses"] = {Path(value): value for value in values if is_address(value) or is_s3(value)}
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -77,7 +77,7 @@ def launch(
         with stop.listening(), store.locked():
             return _Launch(Stages(plan, store, prune), store, hardware, address, stop, executor).run()
     except OSError as error:
-        if error.errno not in NO_SPACE:
+        if error.errno not in NO_SPACE or isinstance(error, InputError):
             raise
         raise InputError(
             f"{store.workdir}: the disk is full ({error.strerror}). What had finished is kept. "

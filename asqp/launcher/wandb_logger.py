@@ -181,6 +181,7 @@ class WandbLogger:
 
     def _write(self, write: Callable[[], None]) -> None:
         try:
+            self._store.check_lock()
             write()
         except DamagedFile as error:
             self._note(str(error))
@@ -191,6 +192,7 @@ class WandbLogger:
         reading = self._readings.pop(run, None)
         with suppress(*WRITE_ERRORS):  # the run's whole log is written at its end in any case
             if reading and self._writer.is_online:
+                self._store.check_lock()
                 rows: list[dict[str, float]] = [{"step": step, "loss": loss} for step, loss in reading.losses]
                 rows += [{"step": step, "epoch_dev_f1": score} for step, score in reading.dev_f1]
                 gauges = {name: value for name in _GAUGES if (value := getattr(reading, name)) is not None}

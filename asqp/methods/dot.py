@@ -46,14 +46,13 @@ class DynamicOrderTemplates(ViewingMethod):
         return items
 
     def new_trainer(self, examples: Sequence[Example], loss: "Loss") -> "Trainer":
-        from asqp.model.batching import total_steps
         from asqp.model.train import Trainer
 
         counting = [
             self.item(example.text, example.text, _count_target(ranked[: len(example.quads)]))
             for example, ranked in zip(map(as_viewed, examples), self.orders, strict=True)
         ]
-        second_steps = total_steps(self.settings.model_copy(update={"top_k": 1}), len(examples))
+        second_steps = self.planned_updates(self.settings, len(examples))
         settings = self.settings.model_copy(update={"steps": max(1, round(self.options.counting * second_steps))})
         common: dict[str, Any] = {"backbone": self._backbone, "codec": self._codec, "seed": self.seed, "loss": loss}
         self._first = Trainer(**common, settings=settings, items=counting)

@@ -12,6 +12,7 @@ from asqp.data.quads import Answer, Example, Quad, is_quad
 from asqp.errors import InputError, WrongResult, quoted, suggestion
 from asqp.methods.archives import archived, unpacked
 from asqp.metrics.f1 import Counts, count_as_published
+from asqp.model.batching import total_steps
 from asqp.model.stages import Stage, Text
 from asqp.registry import METHODS, Component
 
@@ -126,6 +127,11 @@ class Method(Component):
         target = text.quads * (14 if settings.recipe == "fast" or settings.order == "paraphrase" else 28)
         rows = settings.beams * (settings.voters or 1)
         return [Stage(settings.batch_size, settings.views, rows, target_tokens=target, same_input=True)]
+
+    @classmethod
+    def planned_updates(cls, settings: Settings, sentences: int) -> int:
+        """Those of which a rung is a share. Of several networks that train side by side, it counts the first."""
+        return total_steps(settings, sentences)
 
     @classmethod
     def visible_settings(cls, settings: Settings) -> Any:

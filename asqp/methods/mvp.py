@@ -36,6 +36,10 @@ class MultiViewPrompting(ViewingMethod):
         return [in_case_of(text, voted(answers)) for text, answers in zip(texts, zip(*views, strict=True), strict=True)]
 
     @classmethod
+    def planned_updates(cls, settings: Settings, sentences: int) -> int:
+        return super().planned_updates(settings, sentences * settings.views)
+
+    @classmethod
     def estimated_stages(cls, settings: Settings, text: Text) -> list[Stage]:
         (one,) = super().estimated_stages(settings, text)
         return [one._replace(predicted_rows=settings.views * settings.beams, added_tokens=12, same_input=False)]

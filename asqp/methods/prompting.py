@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from asqp.config.settings import METHOD_SETTINGS
+from asqp.config.settings import METHOD_SETTINGS, Settings
 from asqp.data.quads import Answer, Example
 from asqp.methods.generate import Generate
 from asqp.metrics.f1 import Counts
@@ -23,6 +23,11 @@ class PromptingMethod(Generate):
 
     @abstractmethod
     def items(self, examples: Sequence[Example]) -> list["Item"]: ...
+
+    @classmethod
+    def planned_updates(cls, settings: Settings, sentences: int) -> int:
+        """An item has one target, whatever `top_k` is."""
+        return super().planned_updates(settings.model_copy(update={"top_k": 1}), sentences)
 
     def item(self, sentence: str, prompt: str, target: str) -> "Item":
         from asqp.model.batching import Item

@@ -1,11 +1,11 @@
 """What the page shows and is slow to find out: the tables so far, and whether each link answers."""
 
+import math
 import threading
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -26,12 +26,20 @@ class Latest(Generic[T]):
     def __init__(self, find: Callable[[], T], seconds: float) -> None:
         self._find, self._seconds = find, seconds
         self._value: T | None = None
-        self._due = 0.0
+        self._due = -math.inf
         self._finding = threading.Lock()
 
     def get(self) -> T | None:
         if time.monotonic() >= self._due and self._finding.acquire(blocking=False):
             threading.Thread(target=self._renew, daemon=True).start()
+        return self._value
+
+    def get_recent(self, seconds: float, patience: float) -> T | None:
+        """If the value was due so many seconds ago, this waits for the next, and at most `patience` seconds."""
+        is_old = time.monotonic() > self._due + seconds
+        self.get()
+        if is_old and self._finding.acquire(timeout=patience):
+            self._finding.release()
         return self._value
 
     def _renew(self) -> None:
@@ -66,10 +74,13 @@ class Tables:
         return self._tables
 
 
-def fetch(files: SweepFiles, wandb: bool) -> None:
-    """While a bucket does not answer, the page has the last status, and says how old that is."""
-    with suppress(InputError, OSError):
+def fetch(files: SweepFiles, wandb: bool) -> str:
+    """Gives what went wrong, if anything. The page then has the last status, and says so."""
+    try:
         files.fetch(wandb)
+    except (InputError, OSError) as error:
+        return str(error)
+    return ""
 
 
 def answers(url: str, direct: bool) -> bool:

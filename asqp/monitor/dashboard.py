@@ -28,6 +28,8 @@ _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
 #: The first part of each of optuna-dashboard's paths.
 _OPTUNA = ("dashboard", "api", "static", "csv", "favicon.ico")
+#: A request waits so long for a new copy of a bucket's status if it has an old one, which would read as a killed sweep.
+_OLD_SECONDS, _PATIENCE_SECONDS = 20, 3
 
 
 class Reply(NamedTuple):
@@ -51,7 +53,8 @@ class Dashboard:
     def __init__(self, workdir: Workdir, sweep: str | None, own_url: str) -> None:
         files = files_of(workdir)
         self._workdir, self._sweep, self._own_url = files.fetch().resolve(), sweep, own_url
-        self._fetching = [Latest(partial(fetch, files, wandb), seconds) for wandb, seconds in ((False, 1), (True, 10))]
+        self._status_fetch = Latest(partial(fetch, files, False), 1)
+        self._logs_fetch = Latest(partial(fetch, files, True), 10)
         self._template = templates(_HERE).get_template("dashboard.html")
         self._readers = cache(partial(Tables, self._workdir))
         self._tables = cache(lambda name: Latest(self._readers(name), 3))
@@ -64,8 +67,8 @@ class Dashboard:
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         started = time.thread_time()
-        for fetching in self._fetching:
-            fetching.get()
+        self._status_fetch.get_recent(_OLD_SECONDS, _PATIENCE_SECONDS)
+        self._logs_fetch.get()
         path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
         _, first, rest = [*path.split("/", 2), "", ""][:3]
         sweep = parse_qs(environ.get("QUERY_STRING", "")).get("sweep", [self._sweep])[0]
@@ -105,6 +108,7 @@ class Dashboard:
             # While a sweep runs, there are always moments at which a log is yet to come or half written.
             values["trouble"] = self._readers(name).trouble if status["state"] != "running" else ""
             values["has_report"] = _has_report(self._workdir / "sweeps" / name)
+        values["unfetched"] = self._status_fetch.get()
         page = self._template.render(
             running=running, summary=summary, view=view, standing=standing, address=_address, **values
         )

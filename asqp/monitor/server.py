@@ -66,6 +66,8 @@ def open_server(workdir: Workdir, sweep: str | None = None, host: str = "127.0.0
     """Without a `port`, the default one if it is free, and else any."""
     try:
         return Server(workdir, sweep, host, DEFAULT_PORT if port is None else port)
+    except InputError:  # a bucket's error is an OSError too
+        raise
     except (OSError, UnicodeError, TypeError) as error:
         if port is None and getattr(error, "errno", None) == errno.EADDRINUSE:
             return open_server(workdir, sweep, host, 0)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from asqp.config.spec import Prune
-from asqp.model.batching import total_steps
 from asqp.plan.grid import Cell
 from asqp.plan.inputs import Inputs
+from asqp.registry import METHODS
 
 
 def own_rungs(cells: Iterable[Cell], prune: Prune, inputs: Inputs) -> dict[Cell, tuple[float, ...]]:
@@ -19,7 +19,8 @@ def own_rungs(cells: Iterable[Cell], prune: Prune, inputs: Inputs) -> dict[Cell,
         settings, effective = cell.settings, cell.settings.effective()
         if "steps" in effective or {"epochs", "batch_size"} <= effective.keys():
             sentences = max(1, round(settings.fraction * len(inputs.dataset(settings.dataset).train)))
-            strata[*map(effective.get, prune.within)][cell] = total_steps(settings, sentences)
+            planned = METHODS[settings.method].planned_updates(settings, sentences)
+            strata[*map(effective.get, prune.within)][cell] = planned
     rungs: dict[Cell, tuple[float, ...]] = {}
     for updates in strata.values():
         least = min(updates.values())

@@ -49,6 +49,10 @@ def example_key(example: Example) -> str:
     return digest(example.to_json())
 
 
+def rows_text(rows: Sequence[Mapping[str, Any]]) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
 def checked_rows(file: StoredFile, key: str) -> list[dict[str, Any]]:
     with suppress(FileNotFoundError, ValueError), file.open("rb") as lines:
         if digest(rows := [json.loads(line) for line in lines]) == key:
@@ -165,6 +169,9 @@ class Store(ABC):
             finally:
                 self._is_locked = False
 
+    def check_lock(self) -> None:  # noqa: B027 (a folder's lock cannot be lost)
+        """Raises `OSError` if this launcher has lost its lock. It is for what is published outside the store."""
+
     # Sentences and rewrites
 
     def add_rows(self, rows: Sequence[Mapping[str, Any]]) -> str:
@@ -174,7 +181,7 @@ class Store(ABC):
                 checked_rows(file, key)
                 return key
             self.damaged.add(file)
-        self._write(file, "".join(json.dumps(row) + "\n" for row in rows))
+        self._write(file, rows_text(rows))
         return key
 
     def rows(self, key: str) -> list[dict[str, Any]]:

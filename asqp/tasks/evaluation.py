@@ -51,13 +51,13 @@ class EvaluationTask(TrainingTask, frozen=True):
         if self.settings.select == "best-dev":  # runs share such a training only if they score dev alike
             training.select_by(lambda: _dev_f1(training, self.selection or next(iter(self.evaluations.values()))))
         elif self.dev_every and (runs := [*self.evaluations.values()] or [*filter(None, [self.selection])]):
-            curves = DevCurves(training.context.store, self.key, runs, partial(_dev_f1, training))
+            curves = DevCurves(training.store, self.key, runs, partial(_dev_f1, training), training.checkpoints.later)
             training.watch(curves, self.dev_every)
         with watched_memory(training.context.device()) as peak:
             self._evaluate(training, peak)
 
     def _evaluate(self, training: Training, peak_memory: Callable[[], int]) -> None:
-        store = training.context.store
+        store = training.store
         rungs, questions = self._lacking(self.rungs, store), self._open_questions(store)
         passed = max(store.checkpoints(self.key), default=0)
         on_the_way = [rung for rung in self.rungs if self.bystanders and passed <= rung <= self.stop]
@@ -112,7 +112,7 @@ class _Decoded:
         asked = rows, repr([own.voters, *own.decoding.values()])
         if known := self._known.get((*asked, with_confidence)):
             return known
-        method.settings, texts = training.visible(own), [row["text"] for row in training.context.store.rows(rows)]
+        method.settings, texts = training.visible(own), [row["text"] for row in training.store.rows(rows)]
         predict = method.predict_with_confidence if with_confidence else method.predict_in_detail
         found = (predict(texts) if texts else []), time.perf_counter() - started
         return self._known.setdefault((*asked, with_confidence), found)
@@ -128,7 +128,7 @@ def measure(
         for split, rows in run.splits_at(share).items()
     }
     as_published = training.method.count_as_published
-    predictions, entries = scored(training.context.store, run, share, answers, task.categories, as_published)
+    predictions, entries = scored(training.store, run, share, answers, task.categories, as_published)
     seconds = time.perf_counter() - started + _labelling_seconds(training, share)
     return predictions, entries | {"eval_seconds": seconds} | _figures(training, share, run)
 
@@ -159,5 +159,5 @@ def _labelling_seconds(training: Training, share: float) -> float:
 
 def _dev_f1(training: Training, run: ScoredRun) -> float:
     answers, _ = _Decoded(training).answers(run.splits["dev"], run.model_extra or {}, with_confidence=False)
-    pairs = zip(training.context.store.rows(run.splits["dev"]), answers, strict=True)
+    pairs = zip(training.store.rows(run.splits["dev"]), answers, strict=True)
     return total(count(Example.from_json(row).quads, answer.quads) for row, answer in pairs).f1

@@ -104,6 +104,7 @@ class Training:
 
     def __init__(self, task: TrainingTask, context: TaskContext, reporter: Reporter, engine: str) -> None:
         self.task, self.context, self.engine, self.spent = task, context, engine, Spent()
+        self.store = context.store  # opening a remote one takes requests
         self.note: Callable[[str], None] = reporter.note
         self._reporter, self._read_at = reporter, time.monotonic()
         #: What a checkpoint keeps beside the method's own state: the seconds trained, and the curves that it logged.
@@ -111,8 +112,8 @@ class Training:
         self.step = self._until = 0
         self._call_began: float | None = None
 
-        kind, rows = METHODS[task.settings.method], context.store.rows(task.train)
-        self.labels = task.labelling and task.labelling.labels(context.store, task.categories)
+        kind, rows = METHODS[task.settings.method], self.store.rows(task.train)
+        self.labels = task.labelling and task.labelling.labels(self.store, task.categories)
         if self.labels:
             rows += (kept := self.labels.rows(task.settings.label_confidence))
             if not kept:
@@ -137,12 +138,12 @@ class Training:
             device=context.device(),
             _supervisor=self,
             **({} if self.orders is None else {"orders": self.orders}),
-            **({"given": context.store.rows(task.given)} if task.given else {}),
+            **({"given": self.store.rows(task.given)} if task.given else {}),
         )
         #: Of the whole training, if the method counts them.
         self.updates = self.method.start_training(self.examples)
         self.steps = self.updates or _NOMINAL_STEPS
-        self.checkpoints = Checkpoints(context.store, task.key, task.checkpoint_minutes, self)
+        self.checkpoints = Checkpoints(self.store, task.key, task.checkpoint_minutes, self)
         self.best_epoch: BestEpoch | None = None
         self.dev_curves: DevCurves | None = None
         #: The shares of training at which those get a point, and the step at which this call of `train` began.
@@ -151,7 +152,7 @@ class Training:
 
     def select_by(self, score: Callable[[], float]) -> None:
         """From now on `score` is called after each epoch, and the training ends with the weights that did best."""
-        self.best_epoch = BestEpoch(self, self.context.store, self.task.key, [*self._epoch_ends(), END], score)
+        self.best_epoch = BestEpoch(self, self.store, self.task.key, [*self._epoch_ends(), END], score)
 
     def watch(self, curves: DevCurves, every: int) -> None:
         self.dev_curves, self._watched = curves, self._epoch_ends()[every - 1 :: every]

@@ -1,9 +1,11 @@
 """A model's answers in the bucket."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 
-from asqp.store.answers import Answers
+from asqp.store.answers import Answer, Answers
 from asqp.store.s3.bucket import Bucket
 from asqp.store.s3.local_copy import AT_ONCE
 
@@ -19,6 +21,15 @@ class S3Answers(Answers):
         names = list(self._bucket.below(self._place))
         with ThreadPoolExecutor(AT_ONCE) as threads:
             return dict(zip(names, threads.map(self._bucket.read, names), strict=True))
+
+    def get_or_ask(
+        self, key: str, ask: Callable[[], Answer], is_valid: Callable[[Answer], bool] = lambda _: True
+    ) -> Answer:
+        if self.get(key, is_valid) is None:  # another cell's teacher or labeller may have asked since the first look
+            name = f"{self._place}/{key}.json"
+            with suppress(FileNotFoundError):
+                self._known[name] = self._bucket.read(name)
+        return super().get_or_ask(key, ask, is_valid)
 
     def _read(self, name: str) -> bytes:
         return self._known.get(f"{self._place}/{name}", b"")

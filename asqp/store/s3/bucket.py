@@ -39,9 +39,9 @@ _PASSING_CODES = ("RequestTimeout", "IncompleteBody", "BadDigest", "NoSuchUpload
 class BucketError(InputError, OSError):
     """It is handled wherever a disk's error is, and otherwise ends a command as bad input does."""
 
-    def __init__(self, place: object, cause: str, remedy: str) -> None:
+    def __init__(self, place: object, cause: str, remedy: str, number: int = errno.EIO) -> None:
         super().__init__(f"{place}: {cause}. {remedy}")
-        self.errno, self.strerror = errno.EIO, cause
+        self.errno, self.strerror = number, cause
 
     def __str__(self) -> str:
         return str(self.args[0])
@@ -118,7 +118,7 @@ class Bucket:
 
         def fetch(start: int) -> None:
             options: Any = {"range": (start, min(start + _PART, listed.st_size)), "if_match": listed.etag}
-            data = self._request(lambda: self._for_parts.get(name, options=options).bytes())
+            data = self._request(lambda: self._for_parts.get(name, options=options).bytes(), is_conditional=True)
             if os.pwrite(file.fileno(), memoryview(data), start) < len(data):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -148,7 +148,7 @@ class Bucket:
         """Raises `Changed` unless the object has this tag, or with `None` is absent. Gives the new tag."""
         mode: Any = {"e_tag": etag} if etag else "create"
         try:
-            return self._request(lambda: self._client.put(name, content, mode=mode))["e_tag"] or ""
+            return self._request(lambda: self._client.put(name, content, mode=mode), is_conditional=True)["e_tag"] or ""
         except FileNotFoundError:
             raise Changed from None
 
@@ -175,20 +175,21 @@ class Bucket:
         folders = {each["path"].rpartition("/")[0] for each in found} | {folder}
         return {each["path"]: _listed(each) for each in found if each["path"] not in folders}
 
-    def _request(self, send: Callable[[], T]) -> T:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def _request(self, send: Callable[[], T], is_conditional: bool = False) -> T:
+        deadline = 0.0
         while True:
             try:
                 result = send()
-            except (AlreadyExistsError, PreconditionError):
-                raise Changed from None
             except (BaseError, FileNotFoundError) as error:
+                if is_conditional and isinstance(error, AlreadyExistsError | PreconditionError):
+                    raise Changed from None
                 said = str(error)
             else:
                 self._has_answered = True
                 return result
             status, code = (_found(pattern, said) for pattern in (r"status code: (\d{3})", r"<Code>(\w+)</Code>"))
             self._has_answered |= bool(status)
+            deadline = deadline or time.monotonic() + PATIENCE_SECONDS  # from the failure, since an upload may be long
             self._raise_if_lasting(status, code, "redirect" in said)
             if not self._has_answered or time.monotonic() > deadline:
                 cause = f"{self._server} " + (f"keeps failing ({code or status})" if status else "does not answer")
@@ -200,12 +201,16 @@ class Bucket:
         if code == "NoSuchBucket":
             cause = f"{self._server} has no bucket {self.address.bucket}"
             raise BucketError(self.address, cause, "Create it, or check its name.")
-        if code in _PASSING_CODES or status in ("408", "429"):
+        if code in _PASSING_CODES or status in ("408", "409", "429"):
             return
         if status == "404":
             raise FileNotFoundError(errno.ENOENT, "there is no such object")
         if status == "507" or "Quota" in code or "StorageFull" in code:
-            raise OSError(errno.ENOSPC, "the bucket has no room")
+            remedy = (
+                "Raise its quota, or delete some of store/trainings/ with an S3 client: those are weights, and no "
+                "scores. What had finished is kept."
+            )
+            raise BucketError(self.address, "the bucket has no room", remedy, errno.ENOSPC)
         if (is_redirect and not status) or code in ("PermanentRedirect", "AuthorizationHeaderMalformed"):
             raise BucketError(self.address, "the bucket is in another region", "Set AWS_REGION to that one.")
         if status.startswith("4") or status == "501":

@@ -1,8 +1,9 @@
 """The store in a bucket, with the names that it has in a folder."""
 
+import hashlib
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,7 @@ from asqp.store.s3.lease import Lease
 from asqp.store.s3.local_copy import LocalCopy
 from asqp.store.s3.models import fetch_model, send_model
 from asqp.store.s3.objects import Objects, StoredObject, scratch_file
-from asqp.store.store import Record, Store, checked_rows
+from asqp.store.store import Record, Store, checked_rows, rows_text
 
 #: The document with every run's record, so that a plan need not read each run's files, and how often it is written.
 _INDEX, _INDEX_SECONDS = ("index", "records"), 30
@@ -72,6 +73,9 @@ class S3Store(Store):
             finally:
                 self._save_index(0)
 
+    def check_lock(self) -> None:
+        self._bucket.fence()
+
     @contextmanager
     def marked(self) -> Iterator[StoredFile]:
         (marker := self._file("launches", uuid.uuid4().hex)).touch()
@@ -99,6 +103,15 @@ class S3Store(Store):
 
     def model(self, identity: str) -> Path | None:
         return fetch_model(self._bucket, identity)
+
+    def add_rows(self, rows: Sequence[Mapping[str, Any]]) -> str:
+        """Most servers tag an object with its MD5, so one listing tells which subsets are there and whole."""
+        if self._objects.keeps_listings:
+            listed = self._objects.children(("data",)).get(f"{(key := digest(rows))}.jsonl")
+            own = hashlib.md5(rows_text(rows).encode(), usedforsecurity=False).hexdigest()
+            if listed and listed.etag.strip('"') == own:
+                return key
+        return super().add_rows(rows)
 
     def rows(self, key: str) -> list[dict[str, Any]]:
         """They are named for their content, so a node keeps them."""
