@@ -34,13 +34,12 @@ class Latest(Generic[T]):
             threading.Thread(target=self._renew, daemon=True).start()
         return self._value
 
-    def get_recent(self, seconds: float, patience: float) -> T | None:
-        """If the value was due so many seconds ago, this waits for the next, and at most `patience` seconds."""
+    def wait_if_old(self, seconds: float, patience: float) -> None:
+        """Asks as `get` does. If the value was due `seconds` ago, it waits up to `patience` seconds for the next."""
         is_old = time.monotonic() > self._due + seconds
         self.get()
         if is_old and self._finding.acquire(timeout=patience):
             self._finding.release()
-        return self._value
 
     def _renew(self) -> None:
         started = time.thread_time()

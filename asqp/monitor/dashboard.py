@@ -28,7 +28,7 @@ _HERE = Path(__file__).parent
 _POLICY = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:"
 #: The first part of each of optuna-dashboard's paths.
 _OPTUNA = ("dashboard", "api", "static", "csv", "favicon.ico")
-#: A request waits so long for a new copy of a bucket's status if it has an old one, which would read as a killed sweep.
+#: An old copy of a bucket's status would read as a killed sweep. These say what is old, and how long a request waits.
 _OLD_SECONDS, _PATIENCE_SECONDS = 20, 3
 
 
@@ -67,7 +67,7 @@ class Dashboard:
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         started = time.thread_time()
-        self._status_fetch.get_recent(_OLD_SECONDS, _PATIENCE_SECONDS)
+        self._status_fetch.wait_if_old(_OLD_SECONDS, _PATIENCE_SECONDS)
         self._logs_fetch.get()
         path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
         _, first, rest = [*path.split("/", 2), "", ""][:3]

@@ -1,11 +1,11 @@
 """The store in a bucket, with the names that it has in a folder."""
 
-import hashlib
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from hashlib import md5
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -108,8 +108,7 @@ class S3Store(Store):
         """Most servers tag an object with its MD5, so one listing tells which subsets are there and whole."""
         if self._objects.keeps_listings:
             listed = self._objects.children(("data",)).get(f"{(key := digest(rows))}.jsonl")
-            own = hashlib.md5(rows_text(rows).encode(), usedforsecurity=False).hexdigest()
-            if listed and listed.etag.strip('"') == own:
+            if listed and listed.etag.strip('"') == md5(rows_text(rows).encode(), usedforsecurity=False).hexdigest():
                 return key
         return super().add_rows(rows)
 
