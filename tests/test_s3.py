@@ -161,6 +161,17 @@ def test_training_goes_on_while_a_checkpoint_is_uploaded(launcher, s3, proxy):
     assert tally == {"finished": 1} and held == [True]
 
 
+def test_an_old_checkpoint_that_cannot_be_deleted_does_not_end_the_training(launcher, s3, proxy):
+    def fault(method, path):
+        if method in ("DELETE", "POST") and "/probes/" not in path and launcher.steps:
+            return next(faults, None)
+
+    faults, proxy.fault, launcher.workdir = iter(["expired"]), fault, s3
+    assert launcher("checkpoint_minutes: 0") == {"finished": 1}
+    assert not list(faults) and len(launcher.steps) == 8 and "Trying again" not in launcher.said
+    assert not [name for name in objects(s3) if "/step-" in name]
+
+
 def test_training_goes_on_while_a_point_of_the_dev_curve_is_uploaded(launcher, s3, proxy):
     ended, held = threading.Event(), []
 
@@ -356,16 +367,21 @@ def test_a_killed_launcher_is_followed_at_once_on_its_own_machine(s3, capfd):
 
 def test_a_launch_that_loses_its_lease_stops_and_the_next_goes_on(launcher, s3, short_lease):
     def take_over(task, share):
-        if share == 0.5 and not before:
-            Bucket(workdir_of(s3)).write(lease.LEASE, b"{}")
-            time.sleep(lease.SAFE_SECONDS)
+        if share == 0.25 and not before:
+            while not any("/step-" in name for name in own.below("store/trainings")):  # its first upload
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            own.write(lease.LEASE, b"{}")
+            time.sleep(lease.LEASE_SECONDS)
             before.update(objects(s3))
             logs.update(copy.glob("wandb/*run-*"))
 
     before, launcher.workdir, text = {}, s3, "checkpoint_minutes: 0\nseeds: [1, 2]"
-    copy, logs = open_store(s3).files.folder, set()
+    copy, logs, own, deadline = open_store(s3).files.folder, set(), Bucket(workdir_of(s3)), time.monotonic() + 120
     with pytest.raises(InputError, match="lost its lease"):
         launcher(text, after_step=take_over)
-    assert objects(s3) == before and len(launcher.steps) == 8
+    after = objects(s3)
+    assert not [name for name in after | before if after.get(name) != before.get(name)]
+    assert len(launcher.steps) == 8  # the second run was not begun
     assert set(copy.glob("wandb/*run-*")) == logs  # online, they would have gone out
-    assert launcher(text) == {"finished": 2} and len(launcher.steps) < 16
+    assert launcher(text) == {"finished": 2} and len(launcher.steps) == 14

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, Protocol
 
 from asqp.methods.method import Method
@@ -129,7 +129,7 @@ class Checkpoints:
         """`replaces_below` is the step below which the checkpoints between rungs are then of no more use."""
         self.wait()
         if file.exists():
-            self._store.drop_step_checkpoints(self._key, below=replaces_below)
+            self._drop_steps(replaces_below)
             return
         training, started = self._training, time.monotonic()
         write = training.method.take_checkpoint(training.record)
@@ -153,16 +153,20 @@ class Checkpoints:
             if not isinstance(cause := error if isinstance(error, OSError) else error.__context__, OSError):
                 raise
             if file == self._store.checkpoint(self._key, END):  # they are of no more use, and the scores need the room
-                self._store.drop_step_checkpoints(self._key)
+                self._drop_steps(float("inf"))
             return f"{file.name} could not be written ({cause.strerror}). The run goes on without it."
         finally:
             self._copied.set()
             self._last = time.monotonic()
             self._took = self._last - started
-        self._store.drop_step_checkpoints(self._key, below=replaces_below)
+        self._drop_steps(replaces_below)
         self._training.spent.saved_bytes += size
         self._training.spent.write_seconds += self._took
         return None
+
+    def _drop_steps(self, below: float) -> None:
+        with suppress(OSError):  # the next checkpoint deletes what is left, or the launcher does
+            self._store.drop_step_checkpoints(self._key, below)
 
     def _report(self, failure: str | None) -> None:
         if failure and not self._unwritten:
