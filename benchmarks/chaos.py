@@ -1,6 +1,6 @@
 """Kills workers, nodes and launchers during a sweep, and compares what comes out with an undisturbed sweep.
 
-    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster] [--s3] [--engine static]
+    python benchmarks/chaos.py --kills 30 --seed 1 [--cluster | --executor process] [--s3] [--engine static]
 
 The model is tiny and real. The seed fixes what is killed and at which kind of moment, and the machine the rest.
 """
@@ -54,8 +54,10 @@ _OF_THE_MACHINE = re.compile("seconds|peak_memory|checksum")
 class Sweep:
     """One work directory, and its launcher."""
 
-    def __init__(self, folder: Path, name: str, cluster: LocalCluster | None = None, s3: LocalS3 | None = None) -> None:
-        self._folder, self.workdir, self._cluster = folder, folder / name, cluster
+    def __init__(
+        self, folder: Path, name: str, executor: str, cluster: LocalCluster | None = None, s3: LocalS3 | None = None
+    ) -> None:
+        self._folder, self.workdir, self.executor, self._cluster = folder, folder / name, executor, cluster
         #: If the work directory is in a bucket, `workdir` gets a copy at the end.
         self.address = s3 and s3.new_workdir()
         self.output = folder / f"{name}.txt"
@@ -63,7 +65,7 @@ class Sweep:
 
     def start(self) -> None:
         secrets: dict[str, str] = self._cluster.environment if self._cluster else {}
-        joining = ["--address", self._cluster.address] if self._cluster else []
+        joining = ["--address", self._cluster.address] if self._cluster else ["--executor", self.executor]
         workdir = self.address or str(self.workdir)
         with self.output.open("a") as output:
             self.launcher = subprocess.Popen(
@@ -116,9 +118,9 @@ class Sweep:
         self.launcher.wait()
 
 
-def kills_for(count: int, seed: int, nodes: bool) -> list[Kill]:
-    """Every target in turn, at shuffled moments."""
-    targets = ["worker", *["node"] * nodes, *SIGNALS]
+def kills_for(count: int, seed: int, nodes: bool, executor: str = "ray") -> list[Kill]:
+    """Every target in turn, at shuffled moments. Without Ray the launcher is the only worker."""
+    targets = [*["worker"] * (executor == "ray"), *["node"] * nodes, *SIGNALS]
     moments = [MOMENTS[n % len(MOMENTS)] for n in range(count)]
     random.Random(seed).shuffle(moments)
     return [(targets[n % len(targets)], moment) for n, moment in enumerate(moments)]
@@ -126,7 +128,7 @@ def kills_for(count: int, seed: int, nodes: bool) -> list[Kill]:
 
 def await_moment(sweep: Sweep, moment: str, chance: random.Random) -> bool:
     if moment == "at any time":  # the start of Ray and order scoring too
-        end = time.monotonic() + chance.uniform(0.5, 15)
+        end = time.monotonic() + chance.uniform(0.5, 15 if sweep.executor == "ray" else 7)
         return sweep.wait_for(lambda: time.monotonic() > end)
     before = sweep.signs_of(moment)
     if not sweep.wait_for(lambda: sweep.signs_of(moment) - before):
@@ -186,12 +188,12 @@ def differences(expected: dict[str, Any], found: dict[str, Any]) -> list[str]:
     return [f"{name} differs" for name in expected | found if expected.get(name) != found.get(name)]
 
 
-def calm_sweep(folder: Path, seeds: int, epochs: int, engine: str = "auto") -> Sweep:
+def calm_sweep(folder: Path, seeds: int, epochs: int, engine: str = "auto", executor: str = "ray") -> Sweep:
     """Writes the sweep's file, its data and its model, and runs it undisturbed."""
     tiny.save_t5(folder / "t5")
     tiny.save_data(folder / "data")
     (folder / "chaos.yaml").write_text(SWEEP.format(seeds=list(range(1, seeds + 1)), epochs=epochs, engine=engine))
-    calm = Sweep(folder, "calm")
+    calm = Sweep(folder, "calm", executor)
     assert calm.launcher.wait() == 0, calm.output.read_text()
     return calm
 
@@ -205,9 +207,10 @@ def chaos(
     epochs: int = 24,
     engine: str = "auto",
     s3: bool = False,
+    executor: str = "ray",
 ) -> dict[str, Any]:
     """A sweep that ends before all `kills` are done is compared, and another begun."""
-    calm = calm_sweep(folder, seeds, epochs, engine)
+    calm = calm_sweep(folder, seeds, epochs, engine, executor)
     expected, chance, left = figures(calm.workdir), random.Random(seed), list(kills)
     faults: list[str] = []
     sweeps, lost = 0, 0.0
@@ -217,7 +220,7 @@ def chaos(
         cluster = stack.enter_context(LocalCluster(folder / "cluster.txt")) if nodes else None
         alive = [cluster.add(), cluster.add()] if cluster else []
         while left and not faults:
-            sweep = Sweep(folder, f"chaos-{(sweeps := sweeps + 1)}", cluster, server)
+            sweep = Sweep(folder, f"chaos-{(sweeps := sweeps + 1)}", executor, cluster, server)
             stack.callback(sweep.close)
             while left and await_moment(sweep, left[0][1], chance):
                 if (target := left[0][0]) in SIGNALS:
@@ -256,15 +259,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--cluster", action="store_true", help="Join a cluster of several nodes, and kill those too.")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--cluster", action="store_true", help="Join a cluster of several nodes, and kill those too.")
+    where.add_argument("--executor", choices=("ray", "process"), default="ray")
     parser.add_argument("--s3", action="store_true", help="Keep the work directory on an S3 server of its own.")
     parser.add_argument("--engine", default="auto")
     parser.add_argument("--keep", type=Path, help="A new folder to work in, which stays.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        kills = kills_for(options.kills, options.seed, options.cluster)
+        kills = kills_for(options.kills, options.seed, options.cluster, options.executor)
         folder = (options.keep or Path(scratch)).resolve()
-        result = chaos(folder, kills, options.seed, options.cluster, engine=options.engine, s3=options.s3)
+        how = {"engine": options.engine, "s3": options.s3, "executor": options.executor}
+        result = chaos(folder, kills, options.seed, options.cluster, **how)
     print(json.dumps(result, indent=2))
     sys.exit(bool(result["faults"]))
 
