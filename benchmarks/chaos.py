@@ -23,6 +23,7 @@ from typing import Any
 
 import psutil
 import tiny
+from forked import Forked
 from local_cluster import LocalCluster
 from local_s3 import LocalS3, bucket_of, download
 
@@ -57,6 +58,8 @@ class Sweep:
     def __init__(
         self, folder: Path, name: str, executor: str, cluster: LocalCluster | None = None, s3: LocalS3 | None = None
     ) -> None:
+        #: Without Ray, imports would take most of the time between two kills. The calm sweep starts as a user's does.
+        self._forks = executor == "process" and name != "calm"
         self._folder, self.workdir, self.executor, self._cluster = folder, folder / name, executor, cluster
         #: If the work directory is in a bucket, `workdir` gets a copy at the end.
         self.address = s3 and s3.new_workdir()
@@ -66,12 +69,16 @@ class Sweep:
     def start(self) -> None:
         secrets: dict[str, str] = self._cluster.environment if self._cluster else {}
         joining = ["--address", self._cluster.address] if self._cluster else ["--executor", self.executor]
-        workdir = self.address or str(self.workdir)
+        arguments = ["sweep", "chaos.yaml", "--workdir", self.address or str(self.workdir), *joining]
+        variables = {**os.environ, "WANDB_MODE": "offline", **secrets}
+        if self._forks:
+            self.launcher: Forked | subprocess.Popen[bytes] = Forked(arguments, self._folder, variables, self.output)
+            return
         with self.output.open("a") as output:
             self.launcher = subprocess.Popen(
-                [sys.executable, "-m", "asqp", "sweep", "chaos.yaml", "--workdir", workdir, *joining],
+                [sys.executable, "-m", "asqp", *arguments],
                 cwd=self._folder,
-                env={**os.environ, "WANDB_MODE": "offline", **secrets},
+                env=variables,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
@@ -128,7 +135,7 @@ def kills_for(count: int, seed: int, nodes: bool, executor: str = "ray") -> list
 
 def await_moment(sweep: Sweep, moment: str, chance: random.Random) -> bool:
     if moment == "at any time":  # the start of Ray and order scoring too
-        end = time.monotonic() + chance.uniform(0.5, 15 if sweep.executor == "ray" else 7)
+        end = time.monotonic() + chance.uniform(*((0.5, 15) if sweep.executor == "ray" else (0.1, 2)))
         return sweep.wait_for(lambda: time.monotonic() > end)
     before = sweep.signs_of(moment)
     if not sweep.wait_for(lambda: sweep.signs_of(moment) - before):
