@@ -5,6 +5,7 @@ Built-in classes and those of plugins all come here through `register`. docs/ext
 
 import inspect
 import re
+import traceback
 from abc import ABC
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -105,7 +106,7 @@ def register(name: str) -> Callable[[_Class], _Class]:
             f'{quoted(name)} is not a name to register. Write @asqp.register("NAME"), with up to 40 letters, digits, '
             "_ and -, and a letter first."
         )
-    caller = inspect.stack(0)[1]
+    caller = traceback.extract_stack(limit=2)[0]
 
     def add(component: _Class) -> _Class:
         _check(component, name)

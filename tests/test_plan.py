@@ -21,6 +21,14 @@ def test_settings_without_effect_are_dropped_and_equal_cells_merged(plan_of):
     assert len({run.key for run in plan.runs}) == 9 * 5
 
 
+def test_the_effective_settings_of_a_copy_are_its_own(plan_of):
+    (cell,) = plan_of("axes: {order: [dlo], top_k: [3]}").runs_of
+    cell.settings.effective()["top_k"] = 5
+    assert cell.settings.effective()["top_k"] == 3
+    assert "top_k" not in cell.settings.model_copy(update={"order": "paraphrase"}).effective()
+    assert cell.settings == cell.settings.model_copy()
+
+
 def test_overrides_exclude_and_include(plan_of):
     plan = plan_of("""
 axes: {order: [paraphrase, ilo], top_k: [1, 10]}

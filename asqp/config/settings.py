@@ -51,6 +51,8 @@ class Settings(BaseModel):
     """Defaults are left out of keys, so a default never changes. Options such as `lexicon.min_count` are extras."""
 
     model_config = STRICT | ConfigDict(frozen=True, extra="allow")
+    #: Planning asks each cell for `effective` twenty times. A slot is left out of copies, pickles and comparisons.
+    __slots__ = ("_effective",)
 
     # fmt: off
     dataset: Annotated[_Name, About(
@@ -317,6 +319,11 @@ class Settings(BaseModel):
 
     def effective(self) -> dict[str, Any]:
         """The settings that have an effect on this cell. Two cells are equal when these are."""
+        if (found := getattr(self, "_effective", None)) is None:
+            object.__setattr__(self, "_effective", found := self._with_effect())
+        return dict(found)
+
+    def _with_effect(self) -> dict[str, Any]:
         unused = _unused_by(METHODS[self.method])
         untrained = {"augment": "none", "ensemble": 1} if self.method in UNTRAINED else {}
         own = self.model_copy(update=unused | untrained) if unused else self

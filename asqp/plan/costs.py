@@ -62,10 +62,12 @@ class Cost(NamedTuple):
 class Costs:
     def __init__(self, inputs: Inputs, engine: str = "auto") -> None:
         self._inputs, self.engine = inputs, engine
-        self.of = cache(self._cost)
-        self._text = cache(self._measure_text)
+        self._costs, self._text = cache(self._cost), cache(self._measure_text)
 
-    def _cost(self, settings: Settings, gpu: bool = False) -> Cost:
+    def of(self, settings: Settings, gpu: bool = False) -> Cost:
+        return self._costs(settings, gpu)
+
+    def _cost(self, settings: Settings, gpu: bool) -> Cost:
         if "backbone" not in settings.models():  # nothing is known of such a method until its runs are timed
             return Cost(train=settings.fraction, dev=0.1, test=0.3, score=0, scored=0, epochs=1, weights=0)
         model = self._inputs.model(settings.backbone)
