@@ -12,7 +12,7 @@ overrides:
   - {when: {order: paraphrase}, set: {lr: 3e-4, beams: 1}}  # as Zhang et al. trained it
 seeds: [5, 10, 15, 20, 25]
 baseline: {order: paraphrase, augment: none}
-prune: {rungs: [0.25, 0.5], keep: 0.5}
+prune: {rule: wilcoxon}
 
 profiles:
   cpu:

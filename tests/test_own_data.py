@@ -21,7 +21,7 @@ from asqp.errors import InputError
 from asqp.hardware import Hardware
 from asqp.plan.origins import data_warnings
 from asqp.plan.plan import make_plan
-from asqp.plan.starter import starter
+from asqp.plan.starter import Division, starter
 
 T5 = "google-t5/t5-small"
 TEA, COLD = Quad("tea", "drinks", "Good", "positive"), Quad(None, "food", "cold", "negative")
@@ -122,6 +122,15 @@ def test_the_first_sweep_file_follows_the_hardware_the_size_and_the_script(sampl
     assert (small["backbone"], small["order"], large["order"]) == (T5, "dlo", "dlo-random")
     assert large["epochs"] == 1 < small["epochs"] < base(sample.train, 1)["epochs"]
     assert base([Example(f"茶很好喝{n}", (COLD,)) for n in range(30)])["backbone"] == "google/mt5-small"
+
+
+@pytest.mark.parametrize(("gpus", "folds", "rungs"), [(0, None, (0.5,)), (1, 5, (0.5,)), (0, 5, ())])
+def test_the_first_sweep_file_prunes_if_it_has_several_cells(sample, tmp_path, t5_tokenizer, gpus, folds, rungs):
+    data = loading.write("jsonl", sample.train, tmp_path / "d")
+    text = starter("a", str(data), sample, Hardware(2, gpus, 10**10), {}, division=Division(folds, None, sample))
+    (tmp_path / "sweep.yaml").write_text(text)
+    spec = load_sweep(tmp_path / "sweep.yaml", gpus).spec
+    assert spec.prune.rungs == rungs and (spec.prune.rule == "wilcoxon") == (len(spec.axes["lr"]) > 1)
 
 
 def test_the_schema_and_the_docs_tables_follow_the_declarations():

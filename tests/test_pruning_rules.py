@@ -59,7 +59,7 @@ def test_cells_with_other_dev_sentences_or_no_counts_are_never_clearly_behind():
     [
         ("percentile", [57, 58, 60], 57, "best 50%, rounded up"),
         ("halving", [58, 60], 58, "best 1 in 2, rounded down"),
-        ("wilcoxon", [57, 58, 60], None, "with p below 0.01"),
+        ("wilcoxon", [57, 58, 60], None, "with p below 0.2"),
         ("wilcoxon, p: 1e-30", [5, 10, 57, 58, 60], None, "with p below 1e-30"),
         ("wilcoxon, keep: 0.1", [57, 58, 60], None, "signed-rank"),
     ],
@@ -70,6 +70,13 @@ def test_each_rule_decides_and_is_explained(loras, rule, kept, cut_off, words, p
     StatusFile(tmp_path / "sweeps/test", schedule).write()
     explained = explain_pruning(read_status(tmp_path))
     assert found == kept and words in explained.rule["Rule"] and set(explained.decisions.frame["cut_off"]) == {cut_off}
+
+
+@pytest.mark.parametrize(
+    ("given", "rungs"), [("", (0.25, 0.5)), ("rule: wilcoxon", (0.5,)), ("rule: wilcoxon, rungs: [0.2]", (0.2,))]
+)
+def test_the_default_rungs_follow_the_rule(given, rungs, plan_of):
+    assert plan_of(f"prune: {{{given}}}").spec.prune.rungs == rungs
 
 
 def test_rungs_by_updates_lie_at_the_same_update_in_every_cell(launcher):
@@ -96,3 +103,9 @@ def test_a_launch_prunes_by_the_counts_that_it_stored(launcher):
     rows = asqp.results(launcher.workdir).select("lr", "epochs", "share").rows()
     assert sorted(rows) == [(1e-9, 40, 0.75), (1e-9, 80, 0.375), (1e-2, 40, 1), (1e-2, 80, 1)]
     assert launcher.preview(text, *changes)["pruned"] == 2
+
+
+def test_the_wilcoxon_rule_stops_an_ensemble(launcher):
+    text = "axes: {lr: [1e-2, 1e-9]}\nprune: {rule: wilcoxon}"
+    changes = "epochs=60", "eval_limit=8", "freeze_embeddings=false", "ensemble=2"
+    assert launcher(text, *changes) == {"finished": 1, "pruned": 1}

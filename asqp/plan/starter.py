@@ -99,6 +99,8 @@ def starter(
         ("seeds: [5, 10, 15]" if hardware.gpus else "seeds: [5]", "with three or more, the tables show the noise"),
         ("log_text: true", "`false` keeps your sentences out of the W&B logs and the report"),
     ]
+    if rates != "[1e-3]":
+        lines.append(("prune: {rule: wilcoxon}", "a cell that is behind on dev stops halfway; --no-prune finishes it"))
     if folds:
         lines.append(
             (f"folds: {folds}", "cross-validation: so many runs for each seed, which test every sentence once")
