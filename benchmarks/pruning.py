@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from scipy.stats import spearmanr
 
-from asqp.config.spec import DEFAULT_RUNGS, Prune
+from asqp.config.spec import DEFAULT_RUNGS, WILCOXON_RUNGS, Prune
 from asqp.config.sweep_file import load_sweep
 from asqp.plan.grid import Cell
 from asqp.plan.plan import make_plan
@@ -69,12 +69,12 @@ def replay(curves: Curves, prune: Prune) -> Replay:
     return Replay(1 - done / sum(updates.values()), not lost, lost, lost)
 
 
-def replays(curves: Curves, prune: Prune, one_seed: bool = False) -> Replay:
+def replays(curves: Curves, prune: Prune, one_seed: bool = False, cells: int | None = None) -> Replay:
     seeds = range(len(next(iter(curves.values()))))
-    halves = [random.Random(n).sample(list(curves), len(curves) // 2) for n in range(STRATA)]
+    strata = [random.Random(n).sample(list(curves), cells or len(curves) // 2) for n in range(STRATA)]
     found = [
-        replay({cell: [curves[cell][n] for n in chosen] for cell in half}, prune)
-        for half, chosen in product(halves, [[n] for n in seeds] if one_seed else [list(seeds)])
+        replay({cell: [curves[cell][n] for n in chosen] for cell in stratum}, prune)
+        for stratum, chosen in product(strata, [[n] for n in seeds] if one_seed else [list(seeds)])
     ]
     saved, survives, lost, _ = zip(*found, strict=True)
     return Replay(fmean(saved), fmean(survives), fmean(lost), max(lost))
@@ -92,7 +92,7 @@ def in_words(prune: Prune) -> str:
 
 def print_rules(curves: Curves, rungs: Sequence[float], check: Curves | None, every: bool) -> None:
     """The defaults, and each rule's choice. With `every`, also all settings that no other of their rule beats."""
-    shown = [Prune(DEFAULT_RUNGS)]
+    shown = [Prune(DEFAULT_RUNGS), Prune(WILCOXON_RUNGS, rule="wilcoxon")]
     for rule in RULES:
         found = {prune: replays(curves, prune) for prune in candidates(rule, rungs)}
         shown.append(max(found, key=lambda prune: (min(found[prune].winner_survives, SURVIVAL), found[prune].saved)))
@@ -101,12 +101,12 @@ def print_rules(curves: Curves, rungs: Sequence[float], check: Curves | None, ev
             if found[prune].winner_survives > best:
                 best = found[prune].winner_survives
                 shown.append(prune)
-    print("| `prune` | Sweep | Updates saved | The winner survives | F1 lost, mean | At most | Survives, one seed |")
+    print("| `prune` | Sweep | Updates saved | Winner survives | F1 lost | At most | One seed | And two cells |")
     for prune in dict.fromkeys(shown):
         for name, its in {"first": curves, "check": check}.items():
             if its:
-                alone = replays(its, prune, one_seed=True).winner_survives
-                print(f"| {in_words(prune)} | {name} | {replays(its, prune)} | {alone:.0%} |")
+                alone, pairs = (replays(its, prune, True, cells).winner_survives for cells in (None, 2))
+                print(f"| {in_words(prune)} | {name} | {replays(its, prune)} | {alone:.0%} | {pairs:.0%} |")
 
 
 def print_bias(curves: Curves, rungs: Sequence[float]) -> None:

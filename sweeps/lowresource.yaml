@@ -12,7 +12,7 @@ overrides:
   - {when: {order: paraphrase}, set: {lr: 3e-4, beams: 1}}  # as Zhang et al. trained it
 seeds: [5, 10, 15, 20, 25]
 baseline: {order: paraphrase, augment: none}
-prune: {rule: wilcoxon}
+prune: {rule: halving, rungs: [0.5]}
 
 profiles:
   cpu:

@@ -124,7 +124,7 @@ def test_the_first_sweep_file_follows_the_hardware_the_size_and_the_script(sampl
     assert base([Example(f"茶很好喝{n}", (COLD,)) for n in range(30)])["backbone"] == "google/mt5-small"
 
 
-@pytest.mark.parametrize(("gpus", "folds", "rungs"), [(0, None, (0.5,)), (1, 5, (0.5,)), (0, 5, ())])
+@pytest.mark.parametrize(("gpus", "folds", "rungs"), [(0, None, (0.5, 0.75)), (1, 5, (0.5, 0.75)), (0, 5, ())])
 def test_the_first_sweep_file_prunes_if_it_has_several_cells(sample, tmp_path, t5_tokenizer, gpus, folds, rungs):
     data = loading.write("jsonl", sample.train, tmp_path / "d")
     text = starter("a", str(data), sample, Hardware(2, gpus, 10**10), {}, division=Division(folds, None, sample))

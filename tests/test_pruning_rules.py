@@ -59,7 +59,7 @@ def test_cells_with_other_dev_sentences_or_no_counts_are_never_clearly_behind():
     [
         ("percentile", [57, 58, 60], 57, "best 50%, rounded up"),
         ("halving", [58, 60], 58, "best 1 in 2, rounded down"),
-        ("wilcoxon", [57, 58, 60], None, "with p below 0.2"),
+        ("wilcoxon", [57, 58, 60], None, "with p below 0.01"),
         ("wilcoxon, p: 1e-30", [5, 10, 57, 58, 60], None, "with p below 1e-30"),
         ("wilcoxon, keep: 0.1", [57, 58, 60], None, "signed-rank"),
     ],
@@ -73,7 +73,7 @@ def test_each_rule_decides_and_is_explained(loras, rule, kept, cut_off, words, p
 
 
 @pytest.mark.parametrize(
-    ("given", "rungs"), [("", (0.25, 0.5)), ("rule: wilcoxon", (0.5,)), ("rule: wilcoxon, rungs: [0.2]", (0.2,))]
+    ("given", "rungs"), [("", (0.25, 0.5)), ("rule: wilcoxon", (0.5, 0.75)), ("rule: wilcoxon, rungs: [0.2]", (0.2,))]
 )
 def test_the_default_rungs_follow_the_rule(given, rungs, plan_of):
     assert plan_of(f"prune: {{{given}}}").spec.prune.rungs == rungs

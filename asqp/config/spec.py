@@ -22,7 +22,7 @@ Choices = dict[str, list[Any]]
 #: Of a sweep that has `prune`. docs/performance.md has the reason.
 DEFAULT_RUNGS = (0.25, 0.5)
 #: Before the half, a slow starter is often clearly behind and still wins.
-_WILCOXON_RUNGS = (0.5,)
+WILCOXON_RUNGS = (0.5, 0.75)
 
 
 def matches(selector: Choices, settings: Mapping[str, Any]) -> bool:
@@ -94,7 +94,7 @@ class Split:
 class Prune:
     rungs: Annotated[_Rungs, Key(
         "Shares of training at which to prune",
-        f"`{list(DEFAULT_RUNGS)}`, or `{list(_WILCOXON_RUNGS)}` under `wilcoxon`",
+        f"`{list(DEFAULT_RUNGS)}`, or `{list(WILCOXON_RUNGS)}` under `wilcoxon`",
     )] = ()
     keep: Annotated[_Keep, Key("The share of a stratum that goes on at each rung, rounded up. Ties go on too.")] = 0.5
     never: Annotated[Selectors, Key("Selectors of cells that always finish")] = ()
@@ -109,7 +109,7 @@ class Prune:
     )] = "percentile"
     p: Annotated[StrictFloat, Field(gt=0, le=0.5), takes("a probability above 0 and up to 0.5"), Key(
         "Under `wilcoxon`, a cell stops if the test's p-value is below this",
-    )] = 0.2
+    )] = 0.01
     by: Annotated[str, one_of("share", "updates"), Key(
         "What a stratum's cells have in common at a rung: the `share` of their own training, or their `updates`",
     )] = "share"
@@ -175,7 +175,7 @@ class Search:
 
 
 def _with_default_rungs(given: Any) -> Any:
-    return {"rungs": _WILCOXON_RUNGS if given.get("rule") == "wilcoxon" else DEFAULT_RUNGS} | given
+    return {"rungs": WILCOXON_RUNGS if given.get("rule") == "wilcoxon" else DEFAULT_RUNGS} | given
 
 
 def _tunes_on_a_cell(search: Search) -> Search:

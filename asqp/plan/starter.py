@@ -100,7 +100,7 @@ def starter(
         ("log_text: true", "`false` keeps your sentences out of the W&B logs and the report"),
     ]
     if rates != "[1e-3]":
-        lines.append(("prune: {rule: wilcoxon}", "a cell that is behind on dev stops halfway; --no-prune finishes it"))
+        lines.append(("prune: {rule: wilcoxon}", "a cell stops early only if it is clearly behind on dev"))
     if folds:
         lines.append(
             (f"folds: {folds}", "cross-validation: so many runs for each seed, which test every sentence once")
