@@ -70,7 +70,7 @@ def starter(
         backbone, why = f"google/mt5-{size}", f"T5's tokenizer cannot represent {unknown[0]:.0%} of this text"
     order = "dlo" if hardware.gpus or sentences <= _MOST_SCORED else "dlo-random"
     folds = division and division.folds
-    rates = "[1e-4, 3e-4, 1e-3]" if hardware.gpus else "[1e-3]" if folds else "[5e-4, 1e-3]"
+    rates = ["1e-4", "3e-4", "1e-3"] if hardware.gpus else ["1e-3"] if folds else ["5e-4", "1e-3"]
     epochs = min(_MOST_EPOCHS, math.ceil(_PAIRS[device] / (3 * sentences)))
     voting = [("  votes: true", "the orders vote, which gives each quad a confidence")]
     if sentences <= _FEW_LABELS:
@@ -95,11 +95,11 @@ def starter(
         ("  batch_size: 12", ""),
         ("  attack: none", "`rules` also measures robustness, for English text"),
         ("axes:", "every combination is a cell, and the best by dev F1 is exported"),
-        (f"  lr: {rates}", "[5e-4, 1e-3] tries two, in twice the time" * (rates == "[1e-3]")),
+        (f"  lr: [{', '.join(rates)}]", "[5e-4, 1e-3] tries two, in twice the time" * (len(rates) == 1)),
         ("seeds: [5, 10, 15]" if hardware.gpus else "seeds: [5]", "with three or more, the tables show the noise"),
         ("log_text: true", "`false` keeps your sentences out of the W&B logs and the report"),
     ]
-    if rates != "[1e-3]":
+    if len(rates) > 1:
         lines.append(("prune: {rule: wilcoxon}", "a cell stops early only if it is clearly behind on dev"))
     if folds:
         lines.append(
